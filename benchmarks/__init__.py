@@ -1,0 +1,1 @@
+"""refprior's benchmark suite: ``python -m benchmarks``."""

@@ -1,0 +1,31 @@
+from . import information as information
+from .errors import ConvergenceError as ConvergenceError
+from .errors import InputError as InputError
+from .information import mutual_information as mutual_information
+from .model.custom import Censored as Censored
+from .model.custom import Density as Density
+from .model.custom import Mass as Mass
+from .model.families import Bernoulli as Bernoulli
+from .model.families import Beta as Beta
+from .model.families import Binomial as Binomial
+from .model.families import Categorical as Categorical
+from .model.families import Cauchy as Cauchy
+from .model.families import Exponential as Exponential
+from .model.families import Gamma as Gamma
+from .model.families import LogNormal as LogNormal
+from .model.families import NegativeBinomial as NegativeBinomial
+from .model.families import Normal as Normal
+from .model.families import Poisson as Poisson
+from .model.families import StudentT as StudentT
+from .model.families import Uniform as Uniform
+from .model.families import Weibull as Weibull
+from .model.model import Model as Model
+from .optimum.capacity import capacity as capacity
+from .optimum.result import Optimum as Optimum
+from .optimum.solve import likelihood_matrix as likelihood_matrix
+from .optimum.solve import solve as solve
+from .solvers.blahut_arimoto import BlahutArimoto as BlahutArimoto
+from .solvers.gradient import Gradient as Gradient
+from .solvers.newton import Newton as Newton
+
+__version__: str

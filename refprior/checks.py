@@ -1,0 +1,57 @@
+"""Checks of plain arguments that several public functions share."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from refprior import limits
+from refprior.arrays import Array
+from refprior.errors import InputError
+
+
+def brief(value: Any) -> str:
+    """A value as it goes into a message."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """A real number strictly between ``low`` and ``high``."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real) or not low < value < high:  # type: ignore[operator]
+        above = f" above {low:g}" if low > -math.inf else ""
+        below = f" and below {high:g}" if high < math.inf else ""
+        raise InputError(f"{name} must be a finite number{above}{below}, not {brief(value)}", name)
+    return float(value)
+
+
+def count(name: str, value: Any, low: int = 1, high: int = limits.SAMPLE_SIZE) -> int:
+    """A whole number, which may be written as a float such as ``1e6``."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high or value % 1:
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {brief(value)}", name)
+    return int(value)
+
+
+def real_array(name: str, value: Any) -> Array:
+    """A float64 array."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"{name} must be an array of numbers, with rows of equal length", name) from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, not {brief(value)}", name)
+    return array.astype(float, copy=False)
+
+
+def choices(given: Any, allowed: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest allowed one, or all of them."""
+    by_folded = {word.casefold(): word for word in allowed}
+    near = difflib.get_close_matches(str(given).casefold(), by_folded, n=1)
+    return f"did you mean {by_folded[near[0]]!r}?" if near else "choose from " + ", ".join(by_folded.values())

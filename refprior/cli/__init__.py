@@ -1,0 +1,1 @@
+"""The command line: configs, expressions, tables of numbers and commands."""

@@ -1,0 +1,1 @@
+"""A tabulated density, handed to NumPyro, PyMC or Stan."""

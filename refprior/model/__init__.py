@@ -1,0 +1,1 @@
+"""What the user states: families, ranges, and the link between them."""

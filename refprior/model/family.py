@@ -1,0 +1,115 @@
+"""What every family of distributions provides."""
+
+from dataclasses import dataclass, fields, replace
+from math import inf
+from typing import Any, ClassVar, NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import logsumexp
+
+from refprior.arrays import Array, Value
+from refprior.quadrature.axis import Axis
+
+
+class Domain(NamedTuple):
+    """The values that an argument may take. The family degenerates at an end that is not ``closed``."""
+
+    low: float
+    high: float
+    closed: tuple[bool, bool]
+    text: str
+
+
+REAL = Domain(-inf, inf, (False, False), "finite")
+POSITIVE = Domain(0, inf, (False, False), "above 0")
+NONNEGATIVE = Domain(0, inf, (True, False), "at least 0")
+PROBABILITY = Domain(0, 1, (True, True), "between 0 and 1")
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The distribution of one observation. Array arguments give independent components.
+
+    A subclass declares its arguments as fields, with ``domains`` in the same order, and ``log_density``.
+    All else has a numerical default.
+    """
+
+    domains: ClassVar[tuple[Domain, ...]] = ()
+    discrete: ClassVar[bool] = False
+    ends: ClassVar[tuple[float, float]] = (-inf, inf)
+    event_shape: ClassVar[tuple[int, ...]] = ()
+
+    @classmethod
+    def argument_names(cls) -> list[str]:
+        return [field.name for field in fields(cls)][: len(cls.domains)]
+
+    def arguments(self) -> list[Value]:
+        """The arguments, as arrays of one shape."""
+        return jnp.broadcast_arrays(*(as_real(getattr(self, name)) for name in self.argument_names()))
+
+    def standard(self) -> Self:
+        """The same distribution with ``arguments()`` in its fields."""
+        return replace(self, **dict(zip(self.argument_names(), self.arguments(), strict=True)))
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The shape of the array of independent components."""
+        return self.arguments()[0].shape
+
+    def element(self, index: Value) -> "Family":
+        """One component, by its flat index."""
+        return type(self)(*(argument.ravel()[index] for argument in self.arguments()))
+
+    def bounds(self) -> tuple[Value, Value]:
+        """The least and greatest observation."""
+        return self.ends
+
+    def log_density(self, x: Value) -> Value:
+        """The log density or mass of each component, for x within ``bounds``."""
+        raise TypeError(f"{type(self).__name__} defines no log_density")
+
+    def log_prob(self, x: Value) -> Value:
+        """The log density or mass of each component, for any x."""
+        low, high = self.bounds()
+        possible = (x >= low) & (x <= high)
+        if self.discrete:
+            possible &= x == jnp.round(x)
+        return jnp.where(possible, self.standard().log_density(x), -inf)
+
+    def log_survival(self, limit: Value) -> Value:
+        """log P(X ≥ limit). The default sums, or uses a double-exponential rule."""
+        low, high = self.bounds()
+        behind = (slice(None),) + (None,) * len(jnp.broadcast_shapes(self.batch_shape, np.shape(limit)))
+        if self.discrete:
+            x = np.arange(np.min(low), np.max(limit))[behind]
+            return jnp.log1p(-jnp.where(x < limit, jnp.exp(self.log_prob(x)), 0).sum(0))
+        t = np.linspace(-3.7, 3.7, 1025)[behind]
+        axis = Axis(0, inf if np.all(np.isinf(high)) else 1)
+        span = 1 if axis.high == inf else high - limit
+        y = 2 * np.sinh(t)
+        log_weight = axis.log_slope(y) + np.log(2 * np.cosh(t) * (t[1] - t[0])) + jnp.log(span)
+        return logsumexp(self.log_prob(limit + span * axis.value(y)) + log_weight, axis=0)
+
+    @staticmethod
+    def fisher_root(*arguments: Value) -> list[list[Value]] | None:
+        """R with RᵀR the Fisher matrix of the arguments, on NumPy or JAX arrays.
+
+        None where it is not known; None as an entry makes R hold only while that argument is constant.
+        """
+        return None
+
+    @staticmethod
+    def fault(*arguments: Array) -> tuple[Array, str] | None:
+        """Where the arguments break a rule that joins them, and the rule."""
+        return None
+
+    @staticmethod
+    def condense(data: Array) -> tuple[Array, Array]:
+        """Few weighted observations of one component, with the likelihood of the many."""
+        return np.unique(data, return_counts=True)
+
+
+def as_real(value: Any) -> Value:
+    """A JAX array of floats, from a number, an array or a list of them."""
+    return jnp.asarray(value, dtype=float)

@@ -1,0 +1,221 @@
+"""One component's distribution, known only through its log density: the numerical route for any family."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import inf
+from weakref import WeakKeyDictionary
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import log_ndtr
+
+from refprior.arrays import Array, Value
+from refprior.compiled import Batched
+from refprior.errors import InputError
+from refprior.model.custom import Censored
+from refprior.model.frame import Frame, find_frame, trim
+from refprior.model.link import Group, Link
+from refprior.quadrature.axis import Axis
+from refprior.quadrature.panels import NODES, Panels, integrate, subdivide
+
+_LISTED = 100_000  # a support of up to this many integers is summed whole
+_HANDOVER = 512  # counts farther than this from an end are integrated
+_KERNELS: WeakKeyDictionary[Link, dict[int, tuple[Batched, Batched]]] = WeakKeyDictionary()
+
+
+def _kernels(link: Link, group: Group) -> tuple[Batched, Batched]:
+    """The log density and the score at a panel of nodes, compiled once for all of a group's components."""
+    function, names = link.function, link.space.names
+
+    def log_density(theta: Value, element: Value, x: Value, y: Value) -> Value:
+        family = function(dict(zip(names, theta, strict=True)))[group.index].element(element)
+        if hasattr(family, "log_density_of_logit"):
+            return family.log_density_of_logit(y) + 2 * jnp.logaddexp(y / 2, -y / 2)
+        return jax.vmap(family.log_density)(x) + 0 * x
+
+    width = NODES * (group.size if len(group.columns) == 2 or group.kind is Censored else 1)
+    kernels = Batched(log_density, width), Batched(jax.jacfwd(log_density), width * max(len(names), 1))
+    return _KERNELS.setdefault(link, {}).setdefault(group.index, kernels)
+
+
+class Law:
+    """A component as *atoms* at fixed values plus a density in the coordinate y of ``axis``.
+
+    A censored value is an atom. So are small counts; large ones are handed over to the density through a
+    smooth window, which sums them to rounding error wherever the mass varies slowly from count to count.
+    """
+
+    def __init__(self, link: Link, group: Group, element: int) -> None:
+        self.link, self.group, self.element = link, group, element
+        self._log_density, self._score = _kernels(link, group)
+        low, high = (float(end[0, element]) for end in group.bounds(link.typical))
+        moving = [np.ptp(np.nan_to_num(end[:, element])) > 0 for end in group.bounds(link.typical)]
+        if group.kind is Censored and moving[1]:
+            raise InputError("a Censored family's limit and upper end must not depend on the parameters")
+        low, high = -inf if moving[0] else low, inf if moving[1] else high
+        self.axis = Axis(low, high)
+        self.has_density = not group.discrete or high - low > _LISTED
+        self.atoms = np.array([high] if group.kind is Censored and high < inf else [])
+        self._atom_weights = np.zeros(len(self.atoms))
+        if group.discrete:
+            ends = [end for end in (low, high) if np.isfinite(end)] or [0.0]
+            reach = _HANDOVER if self.has_density else high - low
+            counts = np.unique(np.concatenate([np.round(end) + np.arange(-reach, reach + 1) for end in ends]))
+            self.atoms = counts[(counts >= low) & (counts <= high)]
+            self._atom_weights = self._window(self.atoms, -1) if self.has_density else 0 * self.atoms
+
+    def _window(self, x: Array, side: int) -> Array:
+        """The log share of a count that goes to the density (side 1) or to its atom (side -1)."""
+        ends = [end for end in (self.axis.low, self.axis.high) if np.isfinite(end)] or [0.0]
+        distance = np.minimum.reduce([np.abs(x - end) for end in ends])
+        return log_ndtr(side * (np.log(distance + 1e-3) - np.log(_HANDOVER) + 0.85) / 0.1)
+
+    def _call(self, kernel: Batched, states: Array, x: Array, y: Array) -> Array:
+        rows, count = x.shape
+        panels = -(-count // NODES)
+        x, y = (np.pad(a, [(0, 0), (0, -count % NODES)], mode="edge").reshape(-1, NODES) for a in (x, y))
+        theta = np.repeat(states[:, : len(self.link.space)], panels, axis=0)
+        values = kernel(theta, np.full(len(x), self.element), x, y)
+        return values.reshape(rows, panels * NODES, *values.shape[2:])[:, :count]
+
+    def _x(self, y: Array) -> Array:
+        if self.axis.kind == "line":
+            return y
+        return np.minimum(self.axis.value(y), np.nextafter(self.axis.high, -inf))
+
+    def _supported(self, states: Array, x: Array, values: Array) -> Array:
+        if not any(self.group.varies[-2:]):
+            return values
+        low, high = (end[:, self.element, None] for end in self.group.bounds(states))
+        return np.where((x >= low) & (x <= high), values, -inf)
+
+    def log_density(self, states: Array, y: Array, nan: float = -inf) -> Array:
+        """The log density of y, for y of shape (states, k)."""
+        x = self._x(y)
+        values = self._supported(states, x, self._call(self._log_density, states, x, y))
+        values = np.where(values < inf, values, nan if nan == nan else np.where(values == inf, -inf, nan))
+        if self.axis.kind != "line":
+            values = values + self.axis.log_slope(y)
+        return values + self._window(x, 1) if self.group.discrete else values
+
+    def log_atoms(self, states: Array) -> Array:
+        x = np.broadcast_to(self.atoms, (len(states), len(self.atoms)))
+        if not len(self.atoms):
+            return x
+        return self._supported(states, x, self._call(self._log_density, states, x, x)) + self._atom_weights
+
+    def score(self, states: Array, y: Array | None) -> Array:
+        """The gradient of the log density in the parameters, at y or else at the atoms."""
+        x = np.broadcast_to(self.atoms, (len(states), len(self.atoms))) if y is None else self._x(y)
+        return self._call(self._score, states, x, x if y is None else y)
+
+    def value(self, y: Array) -> Array:
+        """The observation at y."""
+        return np.round(self._x(y)) if self.group.discrete else self._x(y)
+
+    def _y(self, x: Array) -> Array:
+        if self.axis.kind == "line":
+            return np.clip(x, -1e100, 1e100)
+        return np.clip(np.nan_to_num(self.axis.coordinate(x)), -700, 700)
+
+    def _declared_frame(self, states: Array) -> Frame:
+        low, high = (self._y(end[:, self.element]) for end in self.group.bounds(states))
+        hints = self._y(states[:, : min(len(self.link.space), 4)])
+        return find_frame(partial(self._of_rows, states), low, high, hints)
+
+    def _of_rows(self, states: Array, rows: Array, y: Array) -> Array:
+        return self.log_density(states[rows], y)
+
+    @cached_property
+    def _hides_support(self) -> bool:
+        frame = self._declared_frame(self.link.typical)
+        return not np.array_equal(trim(partial(self._of_rows, self.link.typical), frame), frame)
+
+    def frame(self, states: Array) -> Frame:
+        frame = self._declared_frame(states)
+        return trim(partial(self._of_rows, states), frame) if self._hides_support else frame
+
+    @cached_property
+    def moving_ends(self) -> list[bool]:
+        """Whether each end of the support, declared or not, moves with the parameters."""
+        declared = [np.ptp(np.nan_to_num(end[:, self.element])) > 0 for end in self.group.bounds(self.link.typical)]
+        if not self.has_density or self.group.discrete or not self._hides_support:
+            return declared
+        frame = self.frame(self.link.typical)
+        return [bool(np.ptp(end) > 1e-9 * frame.scale.min()) for end in (frame.low, frame.high)]
+
+    def integrate(
+        self, states: Array, moments: Callable[[Array, Array, Array], Array] | None = None,
+        scale: Callable[[Array], Array] = np.ones_like,
+    ) -> tuple[Frame, Panels]:  # fmt: skip
+        """Adaptive panels in each state's own z, for the density or for ``moments(states, y, density)``.
+
+        The first moment must be the density itself. Where mass is missing, the panels start finer, in search
+        of a second mode.
+        """
+        frame = self.frame(states)
+        wanted = 1 - np.nansum(np.exp(self.log_atoms(states)), axis=1)
+
+        def integrand(chosen: Array, rows: Array, z: Array) -> Array:
+            y, log_slope = frame.y(chosen[rows], z)
+            density = np.exp(np.minimum(self.log_density(states[chosen[rows]], y) + log_slope, 600))
+            return density[..., None] if moments is None else moments(states[chosen[rows]], y, density)
+
+        every = np.arange(len(states))
+        panels = integrate(partial(integrand, every), frame.edges(), 1e-13, scale)
+        short = every[panels.totals(len(states))[:, 0] < wanted - 1e-9][:256]
+        if len(short):
+            edges = frame.edges(subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1])))
+            again = integrate(partial(integrand, short), edges[short], 1e-13, scale, most=1000)
+            kept = ~np.isin(panels.row, short)
+            panels = Panels(*(np.concatenate([a[kept], b]) for a, b in zip(panels, again._replace(row=short[again.row]), strict=True)))
+        return frame, panels
+
+    def check(self, states: Array) -> None:
+        """Refuse a state at which the distribution is NaN, or does not sum to 1."""
+        atoms = self.log_atoms(states)
+        total, undefined = np.exp(np.minimum(atoms, 600)).sum(1), np.isnan(atoms).any(1)
+        if self.has_density:
+            frame, panels = self.integrate(states)
+            total += panels.totals(len(states))[:, 0]
+            start, stop = frame.edges(np.array([-3.0, 3.0])).T[:, :, None]
+            y = frame.y(slice(None), start + (stop - start) * np.linspace(0.01, 0.99, 34))[0]
+            declared = self._declared_frame(states)
+            y = np.hstack([y, declared.y(slice(None), np.linspace(-3, 3, 17) + 0 * start)[0]])
+            inner = (self._x(y) > np.nextafter(self.axis.low, inf)) & (y > declared.low[:, None]) & (y < declared.high[:, None])
+            undefined |= (np.isnan(self.log_density(states, y, np.nan)) & inner).any(1) & (not self.group.discrete)
+        bad = np.flatnonzero(undefined | ~(np.abs(total - 1) <= 1e-6))
+        if len(bad):
+            noun, verb = ("mass", "sums") if self.group.discrete else ("density", "integrates")
+            fault = "is NaN within its support" if undefined[bad[0]] else f"{verb} to {total[bad[0]]:.7g}, not 1,"
+            where = self.link.space.describe(states[bad[0]]) or "its known values"
+            raise InputError(f"the {noun} {fault} at {where}: check its formula and its support", "likelihood")
+
+    def breaks(self, states: Array, depth: int = 9) -> tuple[Array, Array]:
+        """The rows and the y of each kink, jump or moving end: what a quadrature rule must split at."""
+        if self.group.discrete:
+            return np.zeros(0, dtype=int), np.zeros(0)
+        frame, panels = self.integrate(states)
+        padded = np.pad(panels.depth, 1)
+        deepest = (panels.depth >= depth) & (panels.depth > padded[:-2]) & (panels.depth >= padded[2:])
+        rows = panels.row[deepest]
+        # Halves come in pairs, and the break is in one of the two.
+        z = np.where(panels.depth == padded[2:], panels.high, (panels.low + panels.high) / 2)[deepest]
+        y = frame.y(rows, z[:, None])[0][:, 0]
+        margin = 1e-9 * frame.scale[rows]
+        inner = (y > frame.low[rows] + margin) & (y < frame.high[rows] - margin) & (np.abs(z) < 8)
+        found = [(rows[inner], y[inner])]
+        for moves, end in zip(self.moving_ends, (frame.low, frame.high), strict=True):
+            if moves:
+                found.append((np.arange(len(states)), end))
+        return np.concatenate([r for r, _ in found]), np.concatenate([y for _, y in found])
+
+
+def laws_of(link: Link, group: Group) -> list[Law]:
+    """A checked law for each component of a group."""
+    laws = [Law(link, group, element) for element in range(group.size)]
+    if len(group.columns) == 2 or group.kind is Censored:
+        for law in laws:
+            law.check(link.typical)
+    return laws

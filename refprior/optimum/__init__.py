@@ -1,0 +1,1 @@
+"""The prior that maximises the information at a finite sample size."""

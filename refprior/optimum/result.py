@@ -1,0 +1,54 @@
+"""The result of a maximisation."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from refprior.arrays import Array
+from refprior.errors import ConvergenceError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def history_of(information: Array, upper_bound: Array) -> np.recarray:
+    return np.rec.fromarrays([information, np.maximum(upper_bound - information, 0)], names="information,gap")  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """A prior on finitely many points, with its information and a bound on what any prior can have."""
+
+    points: dict[str, Array]
+    weights: Array
+    information: float
+    upper_bound: float | None
+    bound: str | None  # "grid", "searched" or "estimated"
+    converged: bool
+    tol: float
+    history: np.recarray = field(repr=False)  # information and gap by step
+    n: int | None = None
+    standard_error: float = 0.0
+    objective: float | None = None  # the value of what was maximised, where that is not the information
+    resolved: Array | None = field(default=None, repr=False)  # which points are true atoms, on a free grid
+    risk: dict[str, Array] | None = field(default=None, repr=False)  # D along one parameter, under "weight"
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.upper_bound is None else self.upper_bound - self.information
+
+    def demand(self, remedy: str) -> "Optimum":
+        """This result, or an error if it missed its tolerance."""
+        if self.converged:
+            return self
+        reached = "the solver did not become stationary to" if self.gap is None else f"the gap is {self.gap:.2g}, above"
+        raise ConvergenceError(
+            f"{reached} tol={self.tol:g}. {remedy}, or pass strict=False to accept the result as it is", self
+        )
+
+    def plot(self, jeffreys: Any = None) -> "Figure":
+        """The atoms, over the density of ``jeffreys`` if given, and D touching its ceiling at them."""
+        from refprior.optimum.views import optimum_figure
+
+        return optimum_figure(self, jeffreys)

@@ -1,0 +1,125 @@
+"""Finding the maxima of D over the whole range: a scan, then a polish of each peak that could matter."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from refprior.arrays import Array, product
+from refprior.model.scan import Ruler
+from refprior.quadrature.stencil import Stencil
+
+Risk = Callable[[Array], Array]
+
+
+class Peaks(NamedTuple):
+    points: Array
+    values: Array
+    ceiling: float  # the highest value, plus what further polishing might still have added
+    scanned: Array  # the values on the scan
+
+
+def units(rulers: list[Ruler], points: Array) -> Array:
+    return np.column_stack([ruler.unit(x) for ruler, x in zip(rulers, points.T, strict=True)])
+
+
+def corners(rulers: list[Ruler]) -> Array:
+    """The box's low ends and its high ends."""
+    return np.array([ruler.ends for ruler in rulers]).T
+
+
+def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
+    """Subdivide round each local maximum until it cannot pass ``level``, or is known well enough.
+
+    This needs no derivative, so kinks, plateaus and jumps of the link are as safe as smooth peaks.
+    """
+    scanned = values = risk(x[:, None])
+    for _ in range(60):
+        padded = np.concatenate([[-np.inf], values, [-np.inf]])
+        left, right = padded[:-2], padded[2:]
+        peaks = np.flatnonzero((values >= left) & (values >= right) & ((values > left) | (values > right)))
+        intervals = np.concatenate([peaks - 1, peaks])
+        owners = np.tile(values[peaks], 2)
+        inside = (intervals >= 0) & (intervals < len(x) - 1)
+        intervals, owners = intervals[inside], owners[inside]
+        ceilings = _concave_ceilings(x, values, intervals)
+        wanted = ceilings > np.maximum(level, owners + np.maximum(tol / 20, 0.02 * (owners - level)))
+        rough = np.unique(intervals[wanted])
+        parts = 8 if len(rough) < 64 else 4
+        new = np.setdiff1d(x[rough, None] + (x[rough + 1] - x[rough])[:, None] * np.arange(1, parts) / parts, x[[*rough, *(rough + 1)]])
+        if not len(new):
+            break
+        places = x.searchsorted(new)
+        x, values = np.insert(x, places, new), np.insert(values, places, risk(new[:, None]))
+    return Peaks(x[peaks, None], values[peaks], float(max(values.max(), ceilings.max(initial=-np.inf))), scanned)
+
+
+def _concave_ceilings(x: Array, values: Array, intervals: Array) -> Array:
+    """The most that a concave function can reach in each interval, from the chords on either side of it."""
+    i, last = intervals, len(x) - 1
+    width, higher = x[i + 1] - x[i], np.maximum(values[i], values[i + 1])
+    reaches = []
+    for near, far in ((i, i - 1), (i + 1, i + 2)):
+        beyond = np.clip(far, 0, last)
+        ratio = np.minimum(width / np.where(beyond == near, width, np.abs(x[near] - x[beyond])), 1e6)
+        reaches.append(np.where(beyond == near, np.inf, values[near] + (values[near] - values[beyond]) * ratio))
+    # A plateau's edge is no concave peak: a higher step may hide between it and the point below.
+    level_side = (reaches[0] == higher) | (reaches[1] == higher)
+    ceilings = np.where(level_side, higher + np.abs(values[i + 1] - values[i]), np.minimum(*reaches))
+    return np.where(np.nextafter(x[i], np.inf) < x[i + 1], np.maximum(ceilings, higher), higher)
+
+
+def search_box(
+    risk: Risk, axes: list[Array], rulers: list[Ruler], starts: Array, level: float, tol: float, most: int,
+    thorough: bool,
+) -> Peaks:  # fmt: skip
+    """Climb from ``starts`` and from the scan's ``most`` highest maxima.
+
+    Along a ridge, the scan's maxima only show where the grid comes closest to it. A ``thorough`` search starts
+    from every point that is a maximum along any one axis.
+    """
+    grid = product(axes)
+    scanned = risk(grid)
+    table = (scanned + 1e-14 * np.random.default_rng(0).random(len(grid))).reshape([len(axis) for axis in axes])
+    crests = np.zeros(table.shape, dtype=int)
+    for k, axis in enumerate(axes):
+        index = np.arange(len(axis))
+        crests += (table >= table.take(index - 1 + (index == 0), k)) & (table >= table.take(index + 1, k, mode="clip"))
+    found = np.flatnonzero(crests >= (max(len(axes) - 1, 1) if thorough else len(axes)))
+    found = found[np.argsort(-scanned[found])[:most]]
+    points, values = _climb(
+        risk, rulers, np.vstack([starts, grid[found]]), np.append(risk(starts), scanned[found]), level, tol
+    )
+    return Peaks(points, values, float(values.max() + tol / 20), scanned)
+
+
+def _climb(risk: Risk, rulers: list[Ruler], points: Array, values: Array, level: float, tol: float) -> tuple[Array, Array]:
+    """Newton's method in a trust region from every point at once; a better stencil point is taken too."""
+    low, high = corners(rulers)
+    radius, active = np.full(len(points), 0.5), np.arange(len(points))
+    for _ in range(30):
+        centres, unit = points[active], units(rulers, points[active])
+        stencil = Stencil.around(centres, unit, np.clip(radius[active, None] / 20, 1e-4, 0.02), low, high)
+        near = risk(stencil.flat).reshape(len(active), -1)
+        gradient, hessian = stencil.derivatives(values[active], near)
+        curvature, frame = np.linalg.eigh(hessian)
+        slope = np.einsum("pij,pi->pj", frame, gradient)
+        moves = slope / np.maximum(-curvature, np.abs(slope) / radius[active, None] + 1e-300)
+        promised = (moves * (slope + curvature * moves / 2)).sum(1)
+        trials = np.clip(centres + np.einsum("pij,pj->pi", frame, moves) * stencil.free * unit, low, high)
+        tried = risk(trials)
+        held = tried - values[active] > 0.2 * promised
+        options, choices = np.column_stack([values[active], tried, near]), np.hstack([centres[:, None], trials[:, None], stencil.points])
+        best, rows = options.argmax(1), np.arange(len(active))
+        gain = options[rows, best] - values[active]
+        points[active], values[active] = choices[rows, best], options[rows, best]
+        length = np.abs(moves).max(1)
+        at_limit = length > 0.99 * radius[active]
+        radius[active] = np.where(held | (best > 1) & (length == 0), np.minimum(radius[active] * (1 + at_limit), 2), np.maximum(length, radius[active] / 4) / 3)
+        enough = np.maximum(tol / 20, 0.05 * np.abs(values[active] - level))
+        # A gain that the trust region or the stencil's size has cut short says nothing of what is left.
+        expected = np.maximum(promised, gain) * np.where(best > 1, 30, np.where(at_limit, 4, 1))
+        active = active[(expected > enough) & (radius[active] > 1e-5)]
+        if not len(active):
+            break
+    return points, values

@@ -1,0 +1,120 @@
+"""A request for the optimum, checked and compiled once for any number of sample sizes."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from refprior import checks
+from refprior.arrays import Array, Value, evenly
+from refprior.channel.experiment import Experiment, Sampling
+from refprior.channel.nuisance import InnerAxis, Nuisance, prior_axis
+from refprior.channel.statistic import Accuracy
+from refprior.channel.streamed import memory_budget, require_memory
+from refprior.compiled import Batched, trace
+from refprior.errors import InputError
+from refprior.model.geometry import Geometry
+from refprior.model.link import Link
+from refprior.model.model import Model, arguments_of, check_model
+from refprior.model.scan import Ruler, Scanner
+from refprior.optimum.capacity import checked_budget, excess_of
+from refprior.solvers.driver import as_solver
+from refprior.solvers.gradient import Gradient
+from refprior.solvers.newton import Newton
+
+_DIVERGENCES = ("kl", "hellinger")
+
+
+class Study:
+    """The box's leading axes are the parameters that the prior is over; the rest are averaged out."""
+
+    def __init__(
+        self, model: Model, solver: Any = "newton", tol: float | None = None, cost: Any = None,
+        budget: float | None = None, interest: Any = None, divergence: str = "kl", seed: int = 0,
+        memory: float | None = None,
+    ) -> None:  # fmt: skip
+        self.model, self.solver = check_model(model), as_solver(solver)
+        self.tol = None if tol is None else checks.number("tol", tol, 0)
+        self.budget, self.seed = checked_budget(cost, budget), checks.count("seed", seed, 0, 2**63)
+        self.memory = memory_budget(memory)
+        if divergence not in _DIVERGENCES:
+            raise InputError(f"unknown divergence {checks.brief(divergence)}: {checks.choices(divergence, _DIVERGENCES)}", "divergence")
+        self.hellinger = divergence == "hellinger"
+        if self.hellinger and solver == "newton":
+            self.solver = Gradient()
+        elif self.hellinger and not isinstance(self.solver, Gradient):
+            raise InputError("divergence='hellinger' needs the gradient solver", "solver")
+        self.names = model.names if interest is None else model.chosen("interest", interest)
+        self.conditional = None
+        if len(self.names) < len(model.names):
+            from refprior.optimum.conditional import Conditional
+
+            self.conditional = Conditional(model, self.names)
+        self.link = Link.of(model, self.conditional and self.conditional.space)
+        self.geometry = Geometry(self.link)
+        self.space = self.link.space.subspace(self.link.space.names[: len(self.names)])
+        self._latent = [prior_axis(prior) for prior in model.priors.values()]
+        self._cost = None if cost is None else self._compile_cost(cost)
+
+    def _compile_cost(self, cost: Any) -> Batched:
+        if not callable(cost):
+            raise InputError(f"cost must be a function of the parameters, not {checks.brief(cost)}", "cost")
+        known, names = self.model.known, self.space.names
+        needs = arguments_of(cost, [*names, *known], "the cost", "cost")
+
+        def evaluate(theta: Value) -> Value:
+            values = {**known, **dict(zip(names, theta, strict=True))}
+            result = jnp.asarray(cost(**{name: values[name] for name in needs}), dtype=float)
+            if result.shape:
+                raise InputError(f"the cost must be one number, not an array of shape {result.shape}", "cost")
+            return result
+
+        trace(evaluate, len(names), "cost")
+        return Batched(evaluate)
+
+    def excess(self, points: Array) -> Array | None:
+        if self._cost is None or self.budget is None:
+            return None
+        return excess_of(self._cost(self.space.place(points)[0]), self.budget)
+
+    def named(self, points: Array) -> dict[str, Array]:
+        theta = dict(zip(self.space.names, self.space.place(points)[0].T, strict=True))
+        return {name: np.array(theta[name]) for name in self.names}
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.geometry, {len(self.model.names) + k: axis.ends for k, axis in enumerate(self._latent)})
+
+    def rulers(self, n: int) -> list[Ruler]:
+        return [self.scanner.ruler(k, n) for k in range(len(self.names))]
+
+    def _nuisance(self, n: int, points: Array) -> Nuisance | None:
+        if len(self.link.space) == len(self.names):
+            return None
+        axes: list[InnerAxis] = []
+        if self.conditional:
+            rulers = [self.scanner.ruler(k, n) for k in range(len(self.names), len(self.model.names))]
+            axes = self.conditional.axes(rulers, evenly(points, 5))
+        nuisance = Nuisance(axes + self._latent, self.conditional and self.conditional.log_density)
+        nuisance = nuisance.resolving(self.geometry, n, evenly(points, 17), first=len(axes))
+        what = f"averaging over {nuisance.size:,} values of the other parameters"
+        require_memory(what, 2000 * nuisance.size, self.memory, "Lower n or narrow their ranges")
+        return nuisance
+
+    def experiment(self, n: int, points: Array, thin: bool = True) -> tuple[Experiment, float]:
+        """The experiment that reaches every point near ``points``, and the tolerance that applies to it."""
+        nuisance = self._nuisance(n, points)
+        extent = self.link.at(nuisance.span(points) if nuisance else points)
+        irregular = self.geometry.has_moving_support
+        sharp = isinstance(self.solver, Newton) and len(self.names) == 1
+        tol = self.tol or (1e-3 if irregular else 1e-9 if sharp else 1e-6)
+        cover: Callable[[], Array] = cache(lambda: self._cover(extent, n))
+        accuracy = Accuracy.reaching(tol)._replace(thin=thin)
+        experiment = Experiment(self.geometry, n, extent, accuracy, Sampling(self.seed, cover), self.memory, nuisance)
+        return experiment, self.tol or (5e-3 if experiment.sampled else tol)
+
+    def _cover(self, states: Array, n: int) -> Array:
+        shuffled = np.random.default_rng(0).permutation(states)[: 3000 if self.geometry.laws else 40_000]
+        return shuffled[self.geometry.cover(shuffled, n, 0.6, 1000)]

@@ -1,0 +1,1 @@
+"""Integration and interpolation of plain functions of arrays."""

@@ -1,0 +1,1 @@
+"""Smooth priors, their densities and their marginals."""

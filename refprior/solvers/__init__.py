@@ -1,0 +1,1 @@
+"""Maximisers of the information over the rows of a channel."""
