@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from refprior.arrays import Array
-from refprior.channel.base import Channel, Gram, Solve, flushed
+from refprior.channel.base import Channel
 from refprior.channel.dense import Dense
+from refprior.channel.gram import BandGram, Gram
 
 
 class Block(NamedTuple):
@@ -46,7 +46,7 @@ class Banded(Channel):
         pieces, entropies = [], np.empty(shape[0])
         for rows, columns in layout:
             values, entropies[rows] = rows_of(rows, columns)
-            pieces.append(Block(rows, columns, flushed(values)))
+            pieces.append(Block(rows, columns, values))
         return cls(pieces, entropies, shape[1])
 
     @property
@@ -92,39 +92,3 @@ class Banded(Channel):
             strips.append(sheared[:, : np.flatnonzero(sheared.max(0) > 1e-15)[-1] + 1].copy())
         order = np.concatenate([block.rows for block in self.pieces])
         return BandGram(strips, np.concatenate(norms), order)
-
-
-@dataclass(frozen=True)
-class BandGram:
-    """The correlations of each sorted row with those after it, in strips of differing width."""
-
-    strips: list[Array]
-    norms: Array
-    order: Array
-
-    def _band(self) -> Array:
-        band = np.zeros((len(self.order), max(strip.shape[1] for strip in self.strips)))
-        first = 0
-        for strip in self.strips:
-            band[first : first + len(strip), : strip.shape[1]] = strip
-            first += len(strip)
-        return band
-
-    def factor(self, diagonal: Array, ridge: float) -> Solve:
-        band = self._band()
-        band[:, 0] += diagonal[self.order] / self.norms**2 + ridge
-        root, info = lapack.dpbtrf(band.T, lower=1, overwrite_ab=1)
-        if info:
-            raise np.linalg.LinAlgError
-
-        def solve(b: Array) -> Array:
-            x = np.empty(len(b))
-            x[self.order] = lapack.dpbtrs(root, b[self.order] / self.norms, lower=1)[0] / self.norms
-            return x
-
-        return solve
-
-    def overlaps(self, least: float) -> tuple[Array, Array, Array]:
-        band = self._band()[:, 1:]
-        first, offset = np.nonzero(band > least)
-        return self.order[first], self.order[first + offset + 1], band[first, offset]

@@ -1,30 +1,13 @@
 """What a solver may ask of a likelihood matrix, without learning how it is stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from scipy.linalg import blas
 
 from refprior.arrays import Array, Value, blocks
+from refprior.channel.gram import DenseGram, Gram
 from refprior.information import floored_log
-
-Solve = Callable[[Array], Array]
-
-
-class Gram(Protocol):
-    """W diag(1/q) Wᵀ: minus the Hessian of the information."""
-
-    def factor(self, diagonal: Array, ridge: float) -> Solve:
-        """Solve with ``diagonal`` added and the own diagonal raised by the fraction ``ridge``.
-
-        Raises ``numpy.linalg.LinAlgError`` where rounding has cost the sum its definiteness.
-        """
-
-    def overlaps(self, least: float) -> tuple[Array, Array, Array]:
-        """The pairs i < j of rows whose correlation is above ``least``, and that correlation."""
 
 
 class Channel(ABC):
@@ -78,26 +61,3 @@ def flushed(array: Array) -> Array:
     """Zero the entries whose products would be subnormal, which many processors are slow at."""
     array[array < 1e-140] = 0
     return array
-
-
-@dataclass(frozen=True)
-class DenseGram:
-    matrix: Array
-
-    def factor(self, diagonal: Array, ridge: float) -> Solve:
-        own = self.matrix.reshape(-1)[:: len(diagonal) + 1]
-        saved = own.copy()
-        own += diagonal + ridge * saved
-        try:
-            # NumPy and SciPy each bring a pool of BLAS threads, and alternating between the two is several
-            # times slower than either. So NumPy factors, and SciPy does only the unthreaded substitutions.
-            upper = np.linalg.cholesky(self.matrix.T).T
-        finally:
-            own[:] = saved
-        return lambda b: blas.dtrsv(upper, blas.dtrsv(upper, b, trans=1), overwrite_x=1)
-
-    def overlaps(self, least: float) -> tuple[Array, Array, Array]:
-        norms = np.sqrt(np.diag(self.matrix))
-        correlation = np.triu(self.matrix / norms / norms[:, None], 1)
-        first, second = np.nonzero(correlation > least)
-        return first, second, correlation[first, second]

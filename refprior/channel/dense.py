@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from refprior.arrays import Array, Value, blocks
-from refprior.channel.base import Channel, DenseGram, Gram, flushed
+from refprior.channel.base import Channel, flushed
+from refprior.channel.gram import DenseGram, Gram
 from refprior.information import row_entropies
 
-_LEAST_LOG = -660.0  # exp is slow where it underflows
+_LEAST_LOG = -300.0  # entries below this become 0: arithmetic is slow where products underflow
 
 
 def normalised_rows(log_rows: Array) -> tuple[Array, Array]:
     """Rows that sum to 1, from their logarithms (which are overwritten), and their entropies."""
-    impossible = log_rows < _LEAST_LOG
-    log_rows[impossible] = _LEAST_LOG
-    rows = np.exp(log_rows)
-    rows[impossible] = 0
+    rows = np.exp(np.maximum(log_rows, _LEAST_LOG, out=log_rows))
+    rows -= np.exp(_LEAST_LOG)
     sums = rows.sum(1)
     rows *= 1 / sums[:, None]
     return rows, np.log(sums) - np.vecdot(rows, log_rows)
@@ -51,7 +50,8 @@ class Dense(Channel):
         return Dense(flushed(self.matrix[rows]), self.scale[rows], self.entropies[rows])
 
     def dense(self, columns: Array | slice = slice(None)) -> Array:
-        return self.matrix[:, columns] * self.scale[:, None]
+        whole = not isinstance(columns, slice) and len(columns) == self.shape[1]
+        return (self.matrix if whole else self.matrix[:, columns]) * self.scale[:, None]
 
     def gram(self, marginal: Array) -> Gram:
         factors = np.maximum(marginal, 1e-280) ** -0.5

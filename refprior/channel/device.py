@@ -14,7 +14,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from refprior.arrays import Array, Value
-from refprior.channel.base import Channel, DenseGram, Gram, Solve
+from refprior.channel.base import Channel
+from refprior.channel.gram import DenseGram, Gram, Solve
 from refprior.channel.dense import Dense
 from refprior.information import row_entropies
 

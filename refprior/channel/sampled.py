@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from refprior.arrays import Array, Value, blocks
-from refprior.channel.base import Channel, DenseGram
+from refprior.channel.base import Channel
+from refprior.channel.gram import DenseGram
 from refprior.channel.dense import Dense
 from refprior.channel.outcomes import Outcomes
 from refprior.channel.statistic import LOG_ZERO, Statistic

@@ -8,7 +8,8 @@ import psutil
 
 from refprior import checks
 from refprior.arrays import Array, blocks
-from refprior.channel.base import Channel, DenseGram, Gram
+from refprior.channel.base import Channel
+from refprior.channel.gram import DenseGram, Gram
 from refprior.errors import InputError
 
 Build = Callable[[Array], Channel]

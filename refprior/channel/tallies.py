@@ -64,7 +64,7 @@ class Tallies(Statistic):
         # Two random contrasts of the log likelihoods: they add over observations, and identify a ratio.
         # Rows with zeros at an end of the range follow from the rest by continuity.
         inner = logs[(logs > LOG_ZERO).all(1)]
-        contrasted = inner if len(inner) > 0.9 * len(logs) > 100 else logs
+        contrasted = inner if len(inner) > 0.9 * len(logs) > 16 else logs
         contrasts = np.random.default_rng(1).normal(size=(2, len(contrasted)))
         signs = (contrasts - contrasts.mean(1, keepdims=True)) @ contrasted
         noise = 1e-13 * self._n * np.abs(contrasted).max() * len(contrasted) ** 0.5

@@ -5,19 +5,37 @@ from typing import NamedTuple
 import numpy as np
 
 from refprior.arrays import Array
-from refprior.channel.base import DenseGram, flushed
+from refprior.channel.gram import DenseGram
 from refprior.model.scan import Ruler
 from refprior.optimum.search import corners, units
 from refprior.optimum.task import Prior, Task
 from refprior.quadrature.stencil import Stencil
 from refprior.solvers.problem import affordable
 
+APART = 0.7  # standard errors: points that stand for a density are closer than this
 
-def in_support(prior: Prior) -> Array:
+
+def in_support(prior: Prior, least: float = 1e-10) -> Array:
     """Of a weight and its point's shortfall in D, one tends to 0 at the optimum. Keep those where it is the latter."""
     shortfall = prior.certificate.upper_bound - prior.certificate.scores
     share = prior.weights * np.exp(prior.certificate.information)
-    return (share > np.maximum(shortfall, 1e-10)) | (prior.weights == prior.weights.max())
+    return (share > np.maximum(shortfall, least)) | (prior.weights == prior.weights.max())
+
+
+def merged_where_isolated(prior: Prior, ruler: Ruler, spread: float, least: float) -> tuple[Array, Array]:
+    """On a line: merge each tight run of points that stands apart, and leave those that stand for a density."""
+    kept = np.flatnonzero(in_support(prior, least))
+    kept = kept[np.argsort(prior.points[kept, 0])]
+    x, weights = prior.points[kept, 0], prior.weights[kept]
+    arcs = ruler.position(x)
+    run = np.cumsum(np.diff(arcs, prepend=-np.inf) > APART) - 1
+    totals = np.bincount(run, weights)
+    variances = np.bincount(run, weights * (arcs - (np.bincount(run, weights * arcs) / totals)[run]) ** 2) / totals
+    tight, means = variances < spread**2, np.bincount(run, weights * x) / totals
+    for end in ruler.ends:
+        means[run[(x == end) & (weights > totals[run] / 2)]] = end
+    loose = ~tight[run]
+    return np.append(means[tight], x[loose])[:, None], np.append(totals[tight], weights[loose]) / totals.sum()
 
 
 def merged(task: Task, prior: Prior, rulers: list[Ruler], radius: float) -> tuple[Array, Array]:
@@ -56,29 +74,33 @@ class _Model(NamedTuple):
     violation: float  # about the most by which D passes the information, near the atoms
 
 
-def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float) -> _Model:
+def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float, isolated: bool) -> _Model:
     points, weights = prior.points, prior.weights
     count, size = points.shape
-    unit, marginal = units(rulers, points), prior.certificate.marginal
+    unit = units(rulers, points)
     stencil = Stencil.around(points, unit, 1e-3, *corners(rulers))
-    around = task.problem(stencil.flat)
-    scores, near = prior.channel.divergences(marginal), around.channel.divergences(marginal)
+    if isolated:
+        arcs = rulers[0].position(points[:, 0])
+        gaps = np.abs(arcs - arcs[:, None]) + np.diag(np.full(count, np.inf))
+        stencil.free[gaps.min(1) < APART] = False
+    around = task.problem(np.vstack([points, stencil.flat]))
+    marginal = around.channel.mix(np.pad(weights, (0, len(stencil.flat))))
+    scores, near = np.split(around.channel.divergences(marginal), [count])
     cost = None
     if around.excess is not None and price:
-        excess = np.asarray(task.study.excess(points))
-        scores, near = scores - price * excess, near - price * around.excess
-        cost = np.append(excess, stencil.derivatives(excess, around.excess)[0])
+        excess, excess_near = np.split(around.excess, [count])
+        scores, near = scores - price * excess, near - price * excess_near
+        cost = np.append(excess, stencil.derivatives(excess, excess_near)[0])
     slope, hessian = stencil.derivatives(scores, near)
     bends, frame = np.linalg.eigh(hessian)
     along = np.einsum("pij,pi->pj", frame, slope)
     bends = np.maximum(np.abs(bends), np.abs(along) / 0.5) + 1e-10  # concave, and no move above half a unit
-    columns, shares = prior.channel.curvature_columns()
-    index = np.arange(len(near)).reshape(count, -1)[:, : 2 * size]
-    slopes = around.channel.restrict(index[:, 0::2].ravel()).dense(columns)
-    slopes -= around.channel.restrict(index[:, 1::2].ravel()).dense(columns)
-    slopes *= (stencil.free / (2 * stencil.steps)).reshape(-1, 1)
-    slopes[np.abs(slopes) < 1e-100] = 0
-    root = np.vstack([flushed(prior.channel.dense(columns)), slopes]) * np.sqrt(shares / np.maximum(marginal[columns], 1e-100))
+    index = count + np.arange(len(near)).reshape(count, -1)[:, : 2 * size]
+    columns, shares = around.channel.curvature_columns()
+    root, behind = (around.channel.restrict(rows).dense(columns) for rows in (np.append(np.arange(count), index[:, 0::2]), index[:, 1::2].ravel()))
+    root[count:] -= behind
+    root[count:] *= (stencil.free / (2 * stencil.steps)).reshape(-1, 1)
+    root *= np.sqrt(shares / np.maximum(marginal[columns], 1e-100))
     curvature = root @ root.T
     own = count + np.arange(count * size).reshape(count, size)
     curvature[own[:, :, None], own[:, None]] += (frame * bends[:, None]) @ frame.mT / weights[:, None, None]
@@ -87,13 +109,14 @@ def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float) -> _Mod
     return _Model(np.append(level, slope), curvature, cost, np.append(np.ones(count, bool), stencil.free), unit, violation)
 
 
-def _newton_step(model: _Model, weights: Array, spent: float) -> tuple[Array, float]:
+def _newton_step(model: _Model, weights: Array, spent: float, damping: float) -> tuple[Array, float]:
     """The step, with every atom whose weight it would make negative removed; and the change of price."""
     count = len(weights)
     step, free, rise = np.zeros(len(model.gradient)), model.free.copy(), 0.0
+    brake = np.append(np.zeros(count), np.repeat(damping / weights, model.unit.shape[1]))
     for _ in range(12):
         step[free] = 0
-        solve = DenseGram(model.curvature[np.ix_(free, free)]).factor(np.zeros(free.sum()), 1e-13)
+        solve = DenseGram(model.curvature[np.ix_(free, free)]).factor(brake[free], 1e-13)
         step[free] = solve((model.gradient - model.curvature @ step)[free])
         if model.cost is not None:
             along = solve(model.cost[free])
@@ -110,32 +133,38 @@ def _newton_step(model: _Model, weights: Array, spent: float) -> tuple[Array, fl
     return step, rise
 
 
-def slid(task: Task, points: Array, weights: Array, rulers: list[Ruler], price: float, goal: float) -> Prior:
-    """Newton's method on places and weights together, until D is level and flat at the atoms to ``goal``."""
+def slid(task: Task, points: Array, weights: Array, rulers: list[Ruler], price: float, goal: float, isolated: bool = False) -> Prior:
+    """Newton's method on places and weights together, until D is level and flat at the atoms to ``goal``.
+
+    With ``isolated``, on a line, only the points that stand apart move.
+    """
     prior, (low, high) = task.assess(points, weights), corners(rulers)
 
     def spent(prior: Prior) -> float:
         return float(prior.weights @ task.study.excess(prior.points)) if price else 0.0  # type: ignore[operator]
 
-    for _ in range(40 if points.size < 100 else 8):
-        model = _expand(task, prior, rulers, price)
+    damping = 0.0
+    for _ in range(40 if points.size < 100 and not isolated and not task.experiment.moving else 6):
+        model = _expand(task, prior, rulers, price, isolated)
         if model.violation < goal and abs(price * spent(prior)) < goal:
             break
-        try:
-            step, rise = _newton_step(model, prior.weights, spent(prior))
-        except np.linalg.LinAlgError:
-            break
-        price = price and max(price + rise, price / 10)
-        count, merit = len(prior.weights), prior.certificate.information - price * spent(prior)
-        for fraction in (1, 0.4, 0.1, 0.02):
-            weights = prior.weights + fraction * step[:count]
+        count = len(prior.weights)
+        for _ in range(8):
+            try:
+                step, rise = _newton_step(model, prior.weights, spent(prior), damping)
+            except np.linalg.LinAlgError:
+                step, rise = np.zeros(len(model.gradient)), 0.0
+            weights, new_price = prior.weights + step[:count], price and max(price + rise, price / 10)
             alive = weights > 1e-12
-            moves = fraction * step[count:].reshape(count, -1) / np.maximum(weights, prior.weights / 2)[:, None]
+            moves = step[count:].reshape(count, -1) / np.maximum(weights, prior.weights / 2)[:, None]
             points = np.clip(prior.points + np.clip(moves, -0.5, 0.5) * model.unit, low, high)
             trial = task.assess(points[alive], weights[alive] / weights[alive].sum())
-            if trial.certificate.information - price * spent(trial) > merit - 1e-14:
-                prior = trial
+            gain = trial.certificate.information - prior.certificate.information - new_price * (spent(trial) - spent(prior))
+            # Long moves along flat directions disturb the steep ones, which the gap is far more sensitive to.
+            if gain > 0.25 * (model.gradient @ step) - 1e-14:
+                prior, price, damping = trial, new_price, damping / 5
                 break
+            damping = max(8 * damping, 0.03 * model.violation**0.5, 1e-7)
         else:
             break
     excess = task.study.excess(prior.points)

@@ -8,11 +8,12 @@ import numpy as np
 
 from refprior.arrays import Array, blocks, product
 from refprior.model.scan import Ruler
-from refprior.optimum.atoms import in_support, merged, slid
+from refprior.optimum.atoms import in_support, merged, merged_where_isolated, slid
 from refprior.optimum.search import Peaks, corners, search_box, search_line
 from refprior.optimum.task import Prior, Task
 from refprior.solvers.newton import Newton
 
+import os;DEBUG=os.environ.get('DEBUG')
 SCAN_SPACING = 0.4  # for several parameters, where the budget of points allows
 _RESOLVABLE_LENGTH = 60  # past this many standard errors, inner atoms are not determined
 
@@ -64,19 +65,42 @@ class Scan:
         masses = above - below + 0.1 * (above - below).mean()
         return grid[:, None], masses / masses.sum()
 
+    def between(self, points: Array) -> tuple[Array, Array]:
+        """Pairs of neighbours among the points, and the point halfway between each pair."""
+        arcs = self.arcs(points)
+        if len(self.axes) == 1:
+            order = np.argsort(points[:, 0])
+            pairs = np.column_stack([order[:-1], order[1:]])
+        else:
+            pairs = np.column_stack([np.arange(len(arcs)), _nearest(arcs, arcs, skip=min(1, len(arcs) - 1))])
+        return pairs, np.column_stack([r.point(arc) for r, arc in zip(self.rulers, arcs[pairs].mean(1).T, strict=True)])
+
     def arcs(self, points: Array) -> Array:
         return np.column_stack([ruler.position(x) for ruler, x in zip(self.rulers, points.T, strict=True)])
+
+
+def _nearest(here: Array, there: Array, skip: int = 0) -> Array:
+    """For each row of ``here``, the index of the nearest row of ``there`` after the ``skip`` nearest."""
+    squares = (np.square(here[part, None] - there).sum(2) for part in blocks(len(here), there.size))
+    return np.concatenate([np.zeros(0, int), *(np.argpartition(square, skip)[:, skip] for square in squares)])
 
 
 def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, thorough: bool = False) -> Found:
     """The bound over the whole range that this prior's q gives."""
     level = prior.certificate.information
     risk = task.risk(prior, prior.certificate.price if price is None else price)
+    # D has a feature for each point in use, however close together they are: look at and between them too.
+    used = prior.points[in_support(prior)]
+    pairs, middles = scan.between(used)
     if len(scan.axes) > 1:
+        starts = np.vstack([used, middles]) if thorough and not task.experiment.sampled else used
         most = 150 if task.experiment.sampled else 5000
-        starts = prior.points[in_support(prior)]
         return Found(prior, search_box(risk, scan.axes, scan.rulers, starts, level, task.tol, most, thorough))
-    return Found(prior, search_line(risk, scan.axes[0], level, task.tol))
+    crowded = np.diff(scan.arcs(used)[pairs, 0])[:, 0] < 1.8 * scan.spacing
+    extra = [used[pairs[crowded]], middles[crowded]] if task.experiment.banded else [used, middles]
+    x = np.unique(np.concatenate([scan.axes[0], *(points.ravel() for points in extra)]))
+    distinct = np.append(np.diff(x) > 1e-7 * scan.rulers[0].unit(x[:-1]), True) | np.isin(x, scan.rulers[0].landmarks)
+    return Found(prior, search_line(risk, x[distinct], level, task.tol))
 
 
 def _base(task: Task, scan: Scan) -> Array:
@@ -96,7 +120,7 @@ def _new_points(task: Task, scan: Scan, found: Found) -> Array:
     """The peaks that are too high, and points on the line from each to the nearest point in use."""
     level, (points, values, *_) = found.prior.certificate.information, found.peaks
     order = np.argsort(-values)
-    order = order[values[order] > level + max(task.tol / 4, 1e-5 * found.gap)]
+    order = order[values[order] > max(level + task.tol / 4, found.prior.certificate.upper_bound + task.tol / 10)]
     position = task.experiment.position(points[order])
     cells = scan.arcs(points[order]) / 0.05 if position is None or task.study.budget is not None else position[:, None] / 0.05
     peaks = points[order[np.unique(np.round(cells), axis=0, return_index=True)[1]]]
@@ -107,8 +131,7 @@ def _new_points(task: Task, scan: Scan, found: Found) -> Array:
         closest = sort[np.round(np.interp(here[:, 0], there[sort, 0], np.arange(len(sort)))).astype(int)]
         fractions = np.array([-0.5, 0.5, 1.5, 2.5] if not task.experiment.moving else [])
     else:
-        parts = blocks(len(here), there.size)
-        closest = np.concatenate([np.zeros(0, int), *(np.square(here[p, None] - there).sum(2).argmin(1) for p in parts)])
+        closest = _nearest(here, there)
         fractions = np.array([0.5])
     close = np.abs(here - there[closest]).max(1, initial=0) < 0.6
     origin = used[closest[close]]
@@ -124,73 +147,100 @@ def _joined(points: Array, weights: Array, *others: Array) -> tuple[Array, Array
     return everything[order[starts]], np.add.reduceat(np.pad(weights, (0, len(order) - len(weights)))[order], starts)
 
 
-def _can_slide(task: Task, scan: Scan, prior: Prior) -> bool:
+def _can_slide(task: Task, prior: Prior) -> bool:
     experiment = task.experiment
-    if experiment.moving or experiment.sampled or experiment.banded or task.study.hellinger:
+    if experiment.geometry.has_moving_support or experiment.sampled or experiment.banded or task.study.hellinger:
         return False
-    unknowns = in_support(prior).sum() * (len(scan.axes) + 1) / 2
-    if len(scan.axes) == 1:
-        return bool(prior.certificate.information < np.log(_RESOLVABLE_LENGTH / 4))
+    unknowns = in_support(prior).sum() * (prior.points.shape[1] + 1) / 2
     columns = len(prior.channel.curvature_columns()[0])
     return bool(unknowns**2 * (columns + unknowns) < 1e11 and 8 * 20 * unknowns * columns < task.study.memory)
 
 
+def _has_smooth_middle(prior: Prior) -> bool:
+    """On a line the capacity is about log(length / 4)."""
+    return prior.points.shape[1] == 1 and prior.certificate.information > np.log(_RESOLVABLE_LENGTH / 4)
+
+
 def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -> Found:
-    """A prior whose gap over the whole range is within the tolerance, or the best that was reached."""
-    goal, sharp = 0.8 * task.tol, isinstance(task.study.solver, Newton)
-    base = _base(task, scan)
+    """A prior whose gap over the whole range is within the tolerance, or the best that was reached.
+
+    Merging neighbours and sliding the atoms mostly ends the work in a round or two. Where it does not gain,
+    plain rounds, which always do, take over for a while.
+    """
+    goal, share = 0.8 * task.tol, 1e-3 if isinstance(task.study.solver, Newton) else 0.03
+    base, extremes = _base(task, scan), scan.points[:0]
     if (excess := task.study.excess(scan.points)) is not None:
-        base = np.vstack([base, scan.points[excess.argmin()], scan.points[excess.argmax()]])
-    points, start = _joined(*earlier, base) if earlier else (_joined(base, np.zeros(0))[0], None)
-    kept = base if len(scan.axes) == 1 else base[len(base) - 2 * (excess is not None) :]
-    best, gap, radius, stalled = None, 1e-3, 0.6, 0
-    while stalled < 8:
-        weighed = prior = task.weigh(points, start, max(goal / 4, gap * (1e-3 if sharp else 0.03)))
-        tidy = False
-        if radius > 0.01 and _can_slide(task, scan, prior):
-            atoms = slid(task, *merged(task, prior, scan.rulers, radius), scan.rulers, prior.certificate.price, max(goal / 100, gap * 1e-3 * (len(points) > 300)))
-            tidy = atoms.certificate.information > prior.certificate.information - 1e-13 and _within_budget(task, atoms)
-            prior, radius = (atoms, radius) if tidy else (prior, radius / 2)
-        found = search(task, scan, prior)
+        extremes = scan.points[[excess.argmin(), excess.argmax()]]
+    points, start = _joined(*(earlier or (base[:0], np.zeros(0))), base, extremes)
+    kept = np.vstack([base, extremes]) if len(scan.axes) == 1 else extremes
+    best, least, radius, stalled, pause, setbacks = None, np.inf, 0.6, 0, 0, 0
+    while stalled < 10:
+        asked = max(goal / 4, min(least, 1e-3) * share)
+        weighed = task.weigh(points, start if start.any() else None, asked)
+        atoms = None
+        if radius > 0.01 and not pause and not _has_smooth_middle(weighed) and _can_slide(task, weighed):
+            atoms = _atoms(task, scan, weighed, radius, goal / 100 if len(scan.axes) == 1 else max(goal / 100, asked / 10 * (len(points) > 300)))
+            radius /= 1 if atoms else 2
+        found, pause = search(task, scan, atoms or weighed), max(pause - 1, 0)
+        if atoms and found.gap > max(least / 2, goal):
+            setbacks += 1
+            pause, radius = (1, radius) if setbacks % 3 else (2, radius / 2)
+        if atoms and found.gap > max(0.05, 30 * least):
+            atoms, radius, found = None, radius / 2, search(task, scan, weighed)
         if found.gap <= goal and len(scan.axes) > 1:
-            found = search(task, scan, prior, thorough=True)
-        gap = found.gap
-        task.report(gap)
-        stalled = 0 if best is None or gap < 0.8 * best.gap else stalled + 1
-        best = found if best is None or gap < best.gap else best
-        if gap <= goal:
-            return _tidied(task, scan, found, goal, tidy)
-        if gap < 2 * weighed.certificate.gap and weighed.certificate.gap > max(goal / 4, best.gap * 0.03) and stalled > 1:
-            break
-        useful = in_support(prior) | (prior.certificate.scores > prior.certificate.information - gap / 10)
+            found = search(task, scan, found.prior, thorough=True)
+        task.report(found.gap)
+        if DEBUG: print(len(points), len(task.history[-1].information), len(found.prior.weights), bool(atoms), radius, f'{found.gap:.1e} {weighed.certificate.gap:.1e} {found.prior.certificate.information:.10f}')
+        if found.gap <= goal:
+            return _tidied(task, scan, found, goal, bool(atoms))
+        stalled = 0 if found.gap < 0.8 * least else stalled + (1 if weighed.certificate.gap <= asked else 4)
+        if found.gap < least:
+            best, least = found, found.gap
+        prior = found.prior
+        useful = in_support(prior) | (prior.certificate.scores > prior.certificate.information - found.gap / 10)
         points, start = _joined(prior.points[useful], prior.weights[useful], kept, _new_points(task, scan, found))
-    assert best is not None
-    return best
+    return best or found
 
 
-def _within_budget(task: Task, prior: Prior) -> bool:
-    excess = task.study.excess(prior.points)
-    return excess is None or prior.weights @ excess <= 0
+def _atoms(task: Task, scan: Scan, prior: Prior, radius: float, goal: float) -> Prior | None:
+    """The prior merged and slid, if that has cost it no information."""
+    atoms = slid(task, *merged(task, prior, scan.rulers, radius), scan.rulers, prior.certificate.price, goal)
+    excess = task.study.excess(atoms.points)
+    if excess is not None and excess.min() > 0:
+        return None
+    if atoms.certificate.gap > goal or (excess is not None and atoms.weights @ excess > 0):
+        atoms = task.weigh(atoms.points, atoms.weights, goal)
+    return atoms if atoms.certificate.information > prior.certificate.information - max(goal / 10, 1e-13) else None
 
 
 def _tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: bool) -> Found:
     """The same optimum on fewer points, as far as the bound survives it."""
+    sliding = not slid_already and _can_slide(task, found.prior)
+    smooth = _has_smooth_middle(found.prior)
+    if slid_already:
+        radii = [0.02]
+    elif smooth:
+        radii = [0.15, 0.02, 1e-3] if sliding else [factor * task.tol**0.25 for factor in (0.5, 0.1, 1e-3)]
+    else:
+        radii = [0.6, 0.2, 0.02, 1e-5] if sliding or task.tol > 1e-7 else [0.02, 1e-5]
     count = len(found.prior.weights)
-    for radius in (0.02,) if slid_already else (0.6, 0.15, 0.02, 0.002, 1e-5):
-        if radius > 300 * np.sqrt(task.tol) + 0.15:
-            continue
-        points, weights = merged(task, found.prior, scan.rulers, radius)
-        excess = task.study.excess(points)
-        if len(points) == count:
-            if slid_already or radius < 0.1:
-                break
+    for radius in radii:
+        if smooth:
+            points, weights = merged_where_isolated(found.prior, scan.rulers[0], radius, 1e-3 if radius > radii[-1] else 1e-10)
+        else:
+            points, weights = merged(task, found.prior, scan.rulers, radius)
+        if len(points) in (count, len(found.prior.weights)):
             continue
         count = len(points)
-        if excess is not None and excess.min() > 0:
+        if sliding and radius > 0.01:
+            price = found.prior.certificate.price
+            points, weights, *_ = slid(task, points, weights, scan.rulers, price, goal / 100, smooth)
+        if (excess := task.study.excess(points)) is not None and excess.min() > 0:
             continue
-        prior = task.weigh(points, weights, goal / 4)
+        prior = task.weigh(points, weights, goal / 10)
         if prior.certificate.information > found.prior.certificate.information - goal:
             tidy = search(task, scan, prior, thorough=True)
+            if DEBUG: print('tidy',radius,len(points),tidy.gap)
             if tidy.gap <= goal:
                 return tidy
     return found

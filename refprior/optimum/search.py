@@ -16,7 +16,7 @@ class Peaks(NamedTuple):
     points: Array
     values: Array
     ceiling: float  # the highest value, plus what further polishing might still have added
-    scanned: Array  # the values on the scan
+    curve: tuple[Array, Array]  # every point that was looked at, and its value
 
 
 def units(rulers: list[Ruler], points: Array) -> Array:
@@ -33,7 +33,7 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
 
     This needs no derivative, so kinks, plateaus and jumps of the link are as safe as smooth peaks.
     """
-    scanned = values = risk(x[:, None])
+    values = risk(x[:, None])
     for _ in range(60):
         padded = np.concatenate([[-np.inf], values, [-np.inf]])
         left, right = padded[:-2], padded[2:]
@@ -51,7 +51,7 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
             break
         places = x.searchsorted(new)
         x, values = np.insert(x, places, new), np.insert(values, places, risk(new[:, None]))
-    return Peaks(x[peaks, None], values[peaks], float(max(values.max(), ceilings.max(initial=-np.inf))), scanned)
+    return Peaks(x[peaks, None], values[peaks], float(max(values.max(), ceilings.max(initial=-np.inf))), (x[:, None], values))
 
 
 def _concave_ceilings(x: Array, values: Array, intervals: Array) -> Array:
@@ -90,7 +90,7 @@ def search_box(
     points, values = _climb(
         risk, rulers, np.vstack([starts, grid[found]]), np.append(risk(starts), scanned[found]), level, tol
     )
-    return Peaks(points, values, float(values.max() + tol / 20), scanned)
+    return Peaks(points, values, float(values.max() + tol / 20), (grid, scanned))
 
 
 def _climb(risk: Risk, rulers: list[Ruler], points: Array, values: Array, level: float, tol: float) -> tuple[Array, Array]:

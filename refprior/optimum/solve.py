@@ -11,6 +11,7 @@ from refprior.channel.hellinger import Hellinger
 from refprior.channel.streamed import require_memory
 from refprior.errors import InputError
 from refprior.model.model import Model
+from refprior.optimum.atoms import APART
 from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.grid import grid_points
 from refprior.optimum.refine import SCAN_SPACING, Found, Scan, refine, search
@@ -112,7 +113,7 @@ def _on_grid(task: Task, points: Array, start: tuple[Array, Array] | None) -> Fo
 
 def _over_grid(prior: Prior) -> Found:
     scores = prior.certificate.scores
-    return Found(prior, Peaks(prior.points, scores, prior.certificate.upper_bound, scores))
+    return Found(prior, Peaks(prior.points, scores, prior.certificate.upper_bound, (prior.points, scores)))
 
 
 def _checked(task: Task, found: Found, scan: Scan | None, attempt: int) -> tuple[Found, Task]:
@@ -139,18 +140,17 @@ def _can_grow(check: Task, found: Found) -> bool:
 
 
 def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
-    """A point is a true atom where D dips measurably on the way to each of its nearest neighbours."""
+    """A point is a true atom where it stands apart, or D dips measurably on the way to its neighbours."""
     points, arcs = prior.points, scan.arcs(prior.points)
     if len(points) == 1:
         return np.ones(1, dtype=bool)
-    if len(scan.axes) == 1:
-        pairs = np.column_stack([np.argsort(arcs[:, 0])[:-1], np.argsort(arcs[:, 0])[1:]])
-    else:
-        pairs = np.array([(i, np.argsort(np.square(arcs - arc).sum(1))[1]) for i, arc in enumerate(arcs)])
-    middles = np.column_stack([ruler.point(arc) for ruler, arc in zip(scan.rulers, arcs[pairs].mean(1).T, strict=True)])
-    level = prior.certificate.information - task.risk(prior, price)(middles) < 2 * task.tol
-    level &= np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < 1.5 if len(points) > 2 else True
-    return ~np.isin(np.arange(len(points)), pairs[level])
+    pairs, middles = scan.between(points)
+    risk = task.risk(prior, price)
+    heights = risk(points)
+    level = heights[pairs].min(1) - risk(middles) < 2 * task.tol
+    crowded = np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < APART
+    touching = heights > prior.certificate.information - 100 * task.tol
+    return touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
 
 
 def _result(task: Task, checked: Found, found: Found, scan: Scan | None, named: dict[str, Array] | None, tol: float) -> Optimum:
@@ -164,8 +164,7 @@ def _result(task: Task, checked: Found, found: Found, scan: Scan | None, named: 
         resolved = _resolved(task, scan, prior, found.prior.certificate.price)[order]
     assert named is not None
     if len(study.names) == 1 and not study.hellinger:
-        where = np.vstack([scan.points, found.peaks.points]) if scan else prior.points
-        values = np.append(found.peaks.scanned, found.peaks.values if scan else [])
+        where, values = found.peaks.curve
         order = np.argsort(where[:, 0], kind="stable")
         risk = {**study.named(where[order]), "weight": values[order]}
     searched = scan is not None and len(scan.axes) <= 2 and scan.spacing <= 1.5 * SCAN_SPACING

@@ -1,20 +1,19 @@
 """The Blahut–Arimoto fixed point."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from refprior import checks
 from refprior.arrays import Array, Value, namespace
-from refprior.solvers.problem import Problem, Progress
+from refprior.solvers.problem import Point, Problem, Progress
 
 
 @dataclass(frozen=True)
 class BlahutArimoto:
     """p ← p exp(D) / Z (Blahut, 1972; Arimoto, 1972), which adds D to the logits.
 
-    ``accelerated`` adds Nesterov's momentum k / (k + 3), and starts it again whenever the information falls
-    well below its best.
+    ``accelerated`` adds Nesterov's momentum k / (k + 3).
     """
 
     accelerated: bool = True
@@ -26,20 +25,16 @@ class BlahutArimoto:
     def iterate(self, problem: Problem, start: Array | None, tol: float) -> Iterator[Progress]:
         from refprior.solvers.first_order import climb
 
-        return climb(self, problem, start, tol)
+        return climb(self, problem, start, tol, restarts=self.accelerated)
 
     def init(self, logits: Value) -> Any:
         xp = namespace(logits)
-        return xp.zeros_like(logits), xp.zeros(()), xp.zeros(())
+        return xp.zeros_like(logits), xp.zeros(())
 
-    def step(self, state: Any, logits: Value, point: Any, objective: Callable[[Value], Value]) -> tuple[Any, Value]:
+    def step(self, state: Any, logits: Value, point: Point, objective: Any = None) -> tuple[Any, Value]:
         if not self.accelerated:
             return state, logits + point.direction
-        xp = namespace(logits)
-        velocity, count, best = state
-        restart = point.information < best - 1e-3
-        count = xp.where(restart, 0, count)
+        velocity, count = state
         momentum = count / (count + 3)
         velocity = momentum * velocity + point.direction
-        best = xp.where(restart, point.information, xp.maximum(best, point.information))
-        return (velocity, count + 1, best), logits + point.direction + momentum * velocity
+        return (velocity, count + 1), logits + point.direction + momentum * velocity

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -12,16 +12,9 @@ import numpy as np
 from refprior.arrays import Array, Value
 from refprior.channel.base import Channel
 from refprior.channel.dense import Dense
-from refprior.solvers.problem import Problem, Progress
+from refprior.solvers.problem import Point, Problem, Progress
 
 _CHUNK = 256  # the most steps between reports
-
-
-class Point(NamedTuple):
-    weights: Value
-    information: Value
-    upper_bound: Value
-    direction: Value  # the natural gradient, along the budget's boundary where that binds
 
 
 class Rule(Protocol):
@@ -70,8 +63,8 @@ def _point(weights: Value, divergences: Value, excess: Value, tilt: Value, mask:
     return Point(weights, information, (scores + mask).max(), jnp.where(mask == 0, scores - weights @ scores, 0))
 
 
-@partial(jax.jit, static_argnums=0)
-def _steps(rule: Rule, channel: Any, excess: Value, mask: Value, carry: Any, count: Value, tol: Value) -> Any:
+@partial(jax.jit, static_argnums=(0, 1))
+def _steps(rule: Rule, restarts: bool, channel: Any, excess: Value, mask: Value, carry: Any, count: Value, tol: Value) -> Any:
     """Up to ``count`` steps, ending early at the first point within ``tol``."""
 
     def evaluate(logits: Value, guess: Value) -> tuple[Point, Value]:
@@ -79,11 +72,16 @@ def _steps(rule: Rule, channel: Any, excess: Value, mask: Value, carry: Any, cou
         return _point(weights, channel.divergences(channel.mix(weights)), excess, tilt, mask), tilt
 
     def step(loop: Any) -> Any:
-        (state, logits, tilt), done, history, _ = loop
+        (state, logits, tilt, least), done, history, _ = loop
         point, tilt = evaluate(logits, tilt)
+        gap = point.upper_bound - point.information
+        if restarts:  # momentum that has thrown the gap far up again is dropped
+            thrown = gap > jnp.maximum(20 * least, 0.01)
+            state = jax.tree.map(partial(jnp.where, thrown), rule.init(logits), state)
+            least = jnp.where(thrown, gap, jnp.minimum(gap, least))
         state, logits = rule.step(state, logits, point, lambda trial: evaluate(trial, tilt)[0].information)
         history = history.at[done].set(jnp.stack([point.information, point.upper_bound]))
-        return (state, logits, tilt), done + 1, history, point.weights
+        return (state, logits, tilt, least), done + 1, history, point.weights
 
     def going(loop: Any) -> Value:
         _, done, history, _ = loop
@@ -94,7 +92,7 @@ def _steps(rule: Rule, channel: Any, excess: Value, mask: Value, carry: Any, cou
 
 @partial(jax.jit, static_argnums=0)
 def _init(rule: Rule, logits: Value) -> Any:
-    return rule.init(logits), logits, jnp.zeros(())
+    return rule.init(logits), logits, jnp.zeros(()), jnp.full((), jnp.inf, float)
 
 
 @cache
@@ -132,7 +130,7 @@ def _padded(channel: Channel) -> Channel:
     return replace(channel, matrix=np.pad(channel.matrix, extra), **vectors)
 
 
-def climb(rule: Rule, problem: Problem, start: Array | None, tol: float) -> Iterator[Progress]:
+def climb(rule: Rule, problem: Problem, start: Array | None, tol: float, restarts: bool) -> Iterator[Progress]:
     rows, outcomes = problem.channel.shape
     operator: Any = problem.channel.operator()
     if is_dataclass(operator):
@@ -150,7 +148,7 @@ def climb(rule: Rule, problem: Problem, start: Array | None, tol: float) -> Iter
     chunk = int(np.clip(2**30 // (rows * min(outcomes, 2**16)), 4, _CHUNK))
     for taken in range(0, rule.max_steps, chunk):
         with jax.enable_x64(True):
-            carry, *rest = _steps(rule, operator, excess, mask, carry, min(chunk, rule.max_steps - taken), tol)
+            carry, *rest = _steps(rule, restarts, operator, excess, mask, carry, min(chunk, rule.max_steps - taken), tol)
             done, history, weights = map(np.asarray, rest)
         if taken and not np.isfinite(history).all():
             return

@@ -7,7 +7,7 @@ from typing import Any
 from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.errors import InputError
-from refprior.solvers.problem import Problem, Progress
+from refprior.solvers.problem import Point, Problem, Progress
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Gradient:
     def iterate(self, problem: Problem, start: Array | None, tol: float) -> Iterator[Progress]:
         from refprior.solvers.first_order import climb
 
-        return climb(self, problem, start, tol)
+        return climb(self, problem, start, tol, restarts=self.optimizer is None)
 
     def _transformation(self) -> Any:
         import optax
@@ -45,7 +45,7 @@ class Gradient:
     def init(self, logits: Value) -> Any:
         return self._transformation().init(logits)
 
-    def step(self, state: Any, logits: Value, point: Any, objective: Callable[[Value], Value]) -> tuple[Any, Value]:
+    def step(self, state: Any, logits: Value, point: Point, objective: Callable[[Value], Value]) -> tuple[Any, Value]:
         natural = self.optimizer is None if self.natural is None else self.natural
         plain = -point.weights * point.direction
         updates, state = self._transformation().update(

@@ -6,21 +6,14 @@ more pair in the same arrays: what is left of the budget, and its price.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from refprior.arrays import Array
-from refprior.channel.base import Gram, Solve
-from refprior.solvers.problem import Problem, affordable
+from refprior.channel.gram import Gram, Solve
+from refprior.solvers.problem import Certificate, Problem, affordable, certify
 
-
-class Iterate(NamedTuple):
-    weights: Array
-    marginal: Array
-    information: float
-    upper_bound: float
-    price: float
 
 
 def _factor(gram: Gram, diagonal: Array) -> Solve:
@@ -37,62 +30,58 @@ def _longest(values: Array, change: Array) -> float:
     return 1 / max(-float((change / values).min()), 1e-3)
 
 
-def iterates(problem: Problem, weights: Array, price: float = 0.0, spread: float = 0.0) -> Iterator[Iterate]:
-    """From positive weights, without end. ``spread`` is the share of mass that may move to recentre them."""
-    channel, excess, rows = problem.channel, problem.excess, len(weights)
-    scaled_cost = 0.0 if excess is None else excess
-    weights = affordable(weights / weights.sum(), excess)
-    if spread:
-        scores = channel.divergences(channel.mix(weights)) - price * scaled_cost
-        top = scores.max()
-        closeness = 1 / (2 * top - weights @ scores - scores + 1e-15)
-        weights = affordable((weights + spread * closeness / closeness.sum()) / (1 + spread), excess)
-    dual: Array | None = None
-    gram, gram_marginal, level = None, weights, 0.0
+def _started(problem: Problem, weights: Array, spread: float) -> Array:
+    """Weights well inside the boundary: the share ``spread`` goes to the rows in the order of their promise."""
+    weights = affordable(weights / weights.sum(), problem.excess, 0 if spread else 0.1)
+    if not spread:
+        return weights
+    certificate = certify(problem, weights)
+    closeness = 1 / (certificate.upper_bound + certificate.gap - certificate.scores + 1e-15)
+    return affordable((weights + spread * closeness / closeness.sum()) / (1 + spread), problem.excess, spread / 10)
+
+
+def _direction(solve: Solve, residual: Array, excess: Array | None, primal: Array, dual: Array, target: Array) -> tuple[Array, Array]:
+    """The Newton step that aims each product primal · dual at ``target``."""
+    aim = target / primal
+    step = solve(residual + aim[: len(residual)])
+    if excess is not None:
+        along, left, price = solve(excess), primal[-1], dual[-1]
+        step -= along * (excess @ step + target[-1] / price - left) / (excess @ along + left / price)
+        step = np.append(step, -(excess @ step))
+    return step, aim - dual - dual * step / primal
+
+
+def iterates(problem: Problem, weights: Array, spread: float = 0.0) -> Iterator[tuple[Array, Certificate]]:
+    """From positive weights, without end. ``spread`` recentres weights that are nearly optimal already."""
+    excess, rows = problem.excess, len(weights)
+    weights = _started(problem, weights, spread)
+    certificate = certify(problem, weights)
+    level = certificate.upper_bound + min(certificate.gap, 1.0) + 1e-15
+    dual = level - certificate.scores
+    if excess is not None:
+        dual = np.append(dual, max(certificate.price, (weights @ dual) / rows / -(weights @ excess)))
+    gram, gram_marginal = None, certificate.marginal
     while True:
-        marginal = channel.mix(weights)
-        divergences = channel.divergences(marginal)
-        information = float(weights @ divergences)
-        primal = weights if excess is None else np.append(weights, -(weights @ excess))
-        scores = divergences - price * scaled_cost
-        top = float(scores.max())
-        yield Iterate(weights, marginal, information, top, price)
-        if dual is None:
-            level = top + min(top - information, 1.0) + 1e-15
-            dual = level - scores
-            if excess is not None:
-                dual = np.append(dual, price or (weights @ dual) / rows / primal[-1])
-                scores = divergences - dual[-1] * excess
+        yield weights, certificate
+        primal, residual = weights, certificate.scores - level
+        if excess is not None:
+            primal, residual = np.append(weights, -(weights @ excess)), residual + (certificate.price - dual[-1]) * excess
         # The Hessian is only as stale as q has moved, whatever its conditioning: keep it while that is little.
-        if gram is None or _moved(marginal, gram_marginal) > 0.1:
-            gram, gram_marginal = channel.gram(marginal), marginal
-        solve = _factor(gram, dual[:rows] / weights)
-        along = None if excess is None else solve(excess)
-
-        def direction(target: Array) -> tuple[Array, Array]:
-            """The Newton step that aims each product primal · dual at ``target``."""
-            aim = target / primal  # noqa: B023
-            step = solve(scores - level + aim[:rows])  # noqa: B023
-            if excess is not None:
-                left, old = primal[-1], dual[-1]  # noqa: B023
-                rise = (excess @ step + target[-1] / old - left) / (excess @ along + left / old)  # noqa: B023
-                step = step - rise * along  # noqa: B023
-                step = np.append(step, -(excess @ step))
-            return step, aim - dual - dual * step / primal  # noqa: B023
-
+        if gram is None or _moved(certificate.marginal, gram_marginal) > 0.1:
+            gram, gram_marginal = problem.channel.gram(certificate.marginal), certificate.marginal
+        direction = partial(_direction, _factor(gram, dual[:rows] / weights), residual, excess, primal, dual)
         step, dual_step = direction(np.zeros(len(primal)))
         reach, dual_reach = min(1, _longest(primal, step)), min(1, _longest(dual, dual_step))
         now = primal @ dual
         centring = ((primal + reach * step) @ (dual + dual_reach * dual_step) / now) ** 2
-        step, dual_step = direction(min(centring, 1) * now / len(primal) - reach * dual_reach * step * dual_step)
-        reach = min(1, 0.99 * _longest(primal, step))
-        dual_reach = min(1, 0.99 * _longest(dual, dual_step))
-        weights = weights + reach * step[:rows]
-        total = weights.sum()
-        weights, level = weights / total, level + np.log(total)
-        dual = dual + dual_reach * dual_step
-        if excess is not None:
-            price, weights = float(dual[-1]), affordable(weights, excess)
+        target = min(centring, 1) * now / len(primal) - reach * dual_reach * step * dual_step
+        # D is far from linear in a faint weight. Where such rows hold the gap up, wait for them to settle.
+        step, dual_step = direction(np.full(len(primal), now / len(primal)) if certificate.gap > 300 * now else target)
+        weights = weights + min(1, 0.99 * _longest(primal, step)) * step[:rows]
+        dual = dual + min(1, 0.99 * _longest(dual, dual_step)) * dual_step
+        level += np.log(weights.sum())
+        weights = affordable(weights / weights.sum(), excess)
+        certificate = certify(problem, weights)
 
 
 def _moved(marginal: Array, earlier: Array) -> float:

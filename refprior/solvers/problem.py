@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from refprior.arrays import Array
+from refprior.arrays import Array, Value
 from refprior.channel.base import Channel
 
 
@@ -41,12 +41,12 @@ def certify(problem: Problem, weights: Array) -> Certificate:
     scores = problem.channel.divergences(marginal)
     information, price = max(float(weights @ scores), 0.0), 0.0
     if problem.excess is not None:
-        price = _best_price(scores, problem.excess)
+        price = best_price(scores, problem.excess)
         scores = scores - price * problem.excess
     return Certificate(information, max(float(scores.max()), information), price, marginal, scores)
 
 
-def _best_price(scores: Array, excess: Array) -> float:
+def best_price(scores: Array, excess: Array) -> float:
     """Minimise the upper envelope of the lines score - price · excess, by crossing a falling and a rising one."""
     dear, cheap = int(scores.argmax()), int(excess.argmin())
     price = 0.0
@@ -61,16 +61,25 @@ def _best_price(scores: Array, excess: Array) -> float:
     return price
 
 
-def affordable(weights: Array, excess: Array | None) -> Array:
-    """The weights, tilted towards the cheaper rows until they are strictly within the budget."""
+def affordable(weights: Array, excess: Array | None, margin: float = 0.0) -> Array:
+    """The weights, tilted towards the cheap rows until over the fraction ``margin`` of what can be saved is."""
     if excess is None:
         return weights
-    tilt, relative = 1e-9 / np.ptp(excess), excess - excess.min()
-    result = weights
-    while result @ excess >= 0:
-        result = np.maximum(weights * np.exp(-tilt * relative), 1e-250)
+    relative, most = excess - excess.min(), margin * excess.min()
+    tilt, result = max((weights @ excess - most) / relative.max(), 1e-15) / relative.max(), weights
+    while result @ excess >= most:
+        result = (weights + 1e-200) / (1 + tilt * relative)
         result, tilt = result / result.sum(), 2 * tilt
     return result
+
+
+class Point(NamedTuple):
+    """What a first-order solver sees of its iterate."""
+
+    weights: Value
+    information: Value
+    upper_bound: Value
+    direction: Value  # the natural gradient, along the budget's boundary where that binds
 
 
 class Progress(NamedTuple):
@@ -80,6 +89,10 @@ class Progress(NamedTuple):
     information: Array
     upper_bound: Array
     certificate: Certificate | None = None  # of these weights, if the solver has had to work it out
+
+    @classmethod
+    def single(cls, weights: Array, certificate: Certificate) -> "Progress":
+        return cls(weights, np.array([certificate.information]), np.array([certificate.upper_bound]), certificate)
 
 
 @runtime_checkable
