@@ -24,6 +24,13 @@ from .optimum.capacity import capacity as capacity
 from .optimum.result import Optimum as Optimum
 from .optimum.solve import likelihood_matrix as likelihood_matrix
 from .optimum.solve import solve as solve
+from .smooth.density import Smooth as Smooth
+from .smooth.jeffreys import cramer_rao as cramer_rao
+from .smooth.jeffreys import fisher_information as fisher_information
+from .smooth.jeffreys import flat as flat
+from .smooth.jeffreys import jeffreys as jeffreys
+from .smooth.maxent import maxent as maxent
+from .smooth.reference import reference as reference
 from .solvers.blahut_arimoto import BlahutArimoto as BlahutArimoto
 from .solvers.gradient import Gradient as Gradient
 from .solvers.newton import Newton as Newton

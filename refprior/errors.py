@@ -1,4 +1,4 @@
-"""The two ways in which a call can fail."""
+"""The ways in which a call can fail."""
 
 from typing import Any
 
@@ -9,6 +9,10 @@ class InputError(ValueError):
     def __init__(self, message: str, subject: str | None = None) -> None:
         super().__init__(message)
         self.subject = subject
+
+
+class NotApplicableError(InputError):
+    """The model is sound, but lacks what was asked for: finite information, say, or a Jeffreys prior."""
 
 
 class ConvergenceError(RuntimeError):

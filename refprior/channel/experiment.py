@@ -30,6 +30,7 @@ class Sampling(NamedTuple):
     cover: Callable[[], Array]  # states such that every point is near one
     effort: float = 1  # a multiple of the usual number of data sets
     stream: int = 0
+    focus: tuple[Array, Array] | None = None  # states and weights that half of the draws come from
 
 
 class Experiment:
@@ -54,13 +55,19 @@ class Experiment:
             raise InputError("the model has too many outcomes to list: use fewer components or a smaller n")
         cover = self._sampling.cover()
         rng = np.random.default_rng([self._sampling.seed, self._sampling.stream])
-        size = int(self._sampling.effort * max(20_000, 150 * len(cover)))
+        size, shares = int(self._sampling.effort * max(20_000, 100 * len(cover))), np.full(len(cover), 1 / len(cover))
+        if self._sampling.focus:
+            states, weights = self._sampling.focus
+            cover, shares = np.vstack([cover, states]), np.append(shares, weights / weights.sum()) / 2
         statistics = [statistic.fitted(self._extent) for statistic in self._statistics]
-        sources = np.sort(rng.integers(len(cover), size=size))
-        return Sampled(Draws(statistics, list(self.geometry.joints.values()), self.n, cover, sources, rng), cover)
+        sources = np.repeat(np.arange(len(cover)), rng.multinomial(size, shares))
+        draws = Draws(statistics, list(self.geometry.joints.values()), self.n, cover, sources, rng)
+        return Sampled(draws, cover, shares)
 
-    def finer(self, effort: float = 1) -> "Experiment":
-        """An independent check: half the quadrature step, or fresh draws at a multiple of the number."""
+    def finer(self, support: Array, weights: Array) -> "Experiment":
+        """An independent check: half the quadrature step, or three times as many fresh draws, which favour
+        this prior.
+        """
         if not self.sampled:
             finer = copy.copy(self)
             finer._accuracy, finer.nuisance = self._accuracy.doubled(), self.nuisance and self.nuisance.finer()
@@ -69,7 +76,9 @@ class Experiment:
             return finer
         assert self._sampling is not None
         fresh = copy.copy(self)
-        fresh._sampling = self._sampling._replace(effort=self._sampling.effort * effort, stream=self._sampling.stream + 1)
+        heaviest = np.argsort(-weights)[:300]
+        focus = None if self.nuisance else (self.geometry.link.at(support[heaviest]), weights[heaviest] ** 0.5)
+        fresh._sampling = self._sampling._replace(effort=3 * self._sampling.effort, stream=self._sampling.stream + 1, focus=focus)
         fresh.outcomes = fresh._draw()
         return fresh
 

@@ -9,6 +9,7 @@ from refprior.arrays import Array, blocks
 from refprior.channel.banded import Banded, runs
 from refprior.channel.base import Channel
 from refprior.channel.dense import Dense, Product, normalised_rows
+from refprior.channel.span import Span
 from refprior.channel.statistic import Line, Statistic
 from refprior.information import floored_log
 
@@ -41,6 +42,9 @@ class Listed(Outcomes):
         self.size = _size(statistics)
         self.stored = sum(map(_size, self._halves)) if len(statistics) > 1 else self.size
         self.line = statistics[0] if len(statistics) == 1 and isinstance(statistics[0], Line) else None
+        self._span = statistics[0] if statistics and isinstance(statistics[0], Span) else None
+        if self._span:
+            self.stored = 8 * int(self.size**0.5)
         self._band: Line | None = None
         if self.line and self.size > 700:
             start, stop = self.line.windows(states)
@@ -52,6 +56,8 @@ class Listed(Outcomes):
         return self._band is not None
 
     def channel(self, states: Array) -> Channel:
+        if self._span:
+            return self._span.channel(states)
         if line := self._band:
             layout = runs(np.argsort(line.position(states)), *line.windows(states))
             return Banded.build(

@@ -1,7 +1,7 @@
 """From a model's components to as few independent statistics as are sufficient."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from refprior.arrays import Array, evenly
 from refprior.channel import continuous, counts
 from refprior.channel.nodes import Nodes
+from refprior.channel.span import Span
 from refprior.channel.statistic import Accuracy, Reading, Statistic
 from refprior.channel.tallies import Cells, Tallies
 from refprior.model import families
@@ -25,6 +26,7 @@ class _Component:
     n: int
     states: Array
     accuracy: Accuracy
+    alone: bool = False  # whether it is the model's only component
 
     def column(self, k: int) -> int:
         return self.group.columns[k].start + self.element
@@ -87,9 +89,9 @@ def _weibull(c: _Component) -> list[Statistic] | None:
 
 
 def _uniform(c: _Component) -> list[Statistic] | None:
-    if c.known(0) is None and c.known(1) is None:
-        return None
     low, high = c.read(0), c.read(1)
+    if c.known(0) is None and c.known(1) is None:
+        return [Span(low, high, c.n, c.states)] if c.alone else None
     return [continuous.Extreme(lambda s: c.n * np.log(high(s) - low(s)), c.states, c.accuracy)]
 
 
@@ -116,7 +118,7 @@ _KNOWN: dict[type, Callable[[_Component], list[Statistic] | None]] = {
 }
 
 
-def _components(geometry: Geometry, n: int, states: Array, accuracy: Accuracy) -> Iterator[_Component]:
+def _components(geometry: Geometry, n: int, states: Array, accuracy: Accuracy) -> list[_Component]:
     """Those that depend on the parameters, with identical ones taken as further observations of the first."""
     distinct: dict[object, _Component] = {}
     for group in geometry.link.groups:
@@ -128,7 +130,7 @@ def _components(geometry: Geometry, n: int, states: Array, accuracy: Accuracy) -
             key = (group.kind, group.base, values.tobytes()) if arguments else (group.index, element)
             if distinct.setdefault(key, component) is not component:
                 distinct[key].n += n
-    return iter(distinct.values())
+    return [replace(component, alone=len(distinct) == 1 and not geometry.joints) for component in distinct.values()]
 
 
 def _normal_means(components: list[_Component], states: Array, accuracy: Accuracy) -> list[Statistic]:

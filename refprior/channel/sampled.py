@@ -45,7 +45,8 @@ class Draws:
 
 
 class Sampled(Outcomes):
-    def __init__(self, draws: Draws, cover: Array) -> None:
+    def __init__(self, draws: Draws, cover: Array, shares: Array) -> None:
+        """The draws came from the states of ``cover`` with the probabilities ``shares``."""
         self._draws, self._cover = draws, cover
         self.size = self.stored = draws.size
         self._log_weights = np.empty(self.size)
@@ -54,7 +55,7 @@ class Sampled(Outcomes):
         for part, logs in draws.log_likelihoods(cover, 2**20):
             peak = logs.max(1, keepdims=True)
             ratios = np.exp(np.maximum(logs - peak, -300))
-            mixture = ratios.mean(1, keepdims=True) * self.size
+            mixture = ratios @ shares[:, None] * self.size
             self._log_weights[part] = -(peak + np.log(mixture))[:, 0]
             ratios /= mixture
             gram, sums = gram + ratios.T @ ratios, sums + ratios.sum(0)

@@ -147,7 +147,7 @@ class Law:
 
     def integrate(
         self, states: Array, moments: Callable[[Array, Array, Array], Array] | None = None,
-        scale: Callable[[Array], Array] = np.ones_like,
+        scale: Callable[[Array], Array] = np.ones_like, most: int = 400,
     ) -> tuple[Frame, Panels]:  # fmt: skip
         """Adaptive panels in each state's own z, for the density or for ``moments(states, y, density)``.
 
@@ -163,7 +163,7 @@ class Law:
             return density[..., None] if moments is None else moments(states[chosen[rows]], y, density)
 
         every = np.arange(len(states))
-        panels = integrate(partial(integrand, every), frame.edges(), 1e-13, scale)
+        panels = integrate(partial(integrand, every), frame.edges(), 1e-13, scale, most)
         short = every[panels.totals(len(states))[:, 0] < wanted - 1e-9][:256]
         if len(short):
             edges = frame.edges(subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1])))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from refprior import checks
-from refprior.arrays import Value
+from refprior.arrays import Array, Value
 from refprior.errors import InputError
 from refprior.model.custom import as_family, is_distribution
 from refprior.model.family import Family
@@ -82,6 +82,18 @@ class Model:
             if name in chosen[:index]:
                 raise InputError(f"{argument} has {name!r} twice", argument)
         return chosen
+
+    def point(self, values: Mapping[str, Any]) -> Array:
+        """One point, given by name, as a row in the order of ``space``."""
+        self.chosen("the point", list(values) or self.names)
+        if missing := [name for name in self.names if name not in values]:
+            raise InputError(f"give a value for {', '.join(missing)}", missing[0])
+        theta = np.array([[checks.number(name, values[name]) for name in self.space.names]])
+        inside = self.space.contains(self.space.locate(theta)[0])[0]
+        if not inside.all():
+            name = self.space.names[inside.argmin()]
+            raise InputError(f"{name}={values[name]:g} is outside the range of {name}", name)
+        return theta
 
     def __repr__(self) -> str:
         ranges = {k: "dependent" if isinstance(v, Dependent) else v for k, v in self.space.ranges.items()}

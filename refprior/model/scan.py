@@ -11,7 +11,7 @@ import numpy as np
 
 from refprior import limits
 from refprior.arrays import Array
-from refprior.errors import InputError
+from refprior.errors import NotApplicableError
 from refprior.model.geometry import Geometry
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.panels import subdivide
@@ -111,7 +111,7 @@ class Scanner:
             steps = self._steps(states[: good - 1], states[1:good], 1)
             if steps[-2:].sum() > 1e-6:
                 name = self._link.space.names[k]
-                raise InputError(
+                raise NotApplicableError(
                     f"the information is infinite: the model keeps changing as {name} nears "
                     f"{'its end' if not self._link.space.is_box and np.isfinite(end) else format(end, 'g')}. "
                     f"End the range of {name} short of that",
@@ -192,7 +192,7 @@ class Scanner:
 
     def _refuse_length(self, k: int, n: int) -> None:
         name = self._link.space.names[k]
-        raise InputError(
+        raise NotApplicableError(
             f"at n={n:,} the range of {name} spans too many standard errors for a grid (the limit is "
             f"{limits.FISHER_LENGTH:,} for one parameter), or the model has a pole inside it. "
             "Narrow the range or lower n",

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from refprior import checks
-from refprior.arrays import Array, Value
+from refprior.arrays import Array, Value, namespace
 from refprior.compiled import Batched
 from refprior.errors import InputError
 from refprior.quadrature.axis import Axis
@@ -142,15 +142,15 @@ class Space:
         low, high = np.array([(axis.low, axis.high) for axis in self.axes]).T
         return (box >= low - slack) & (box <= high + slack)
 
-    def from_line(self, y: Array) -> tuple[Array, Array]:
+    def from_line(self, y: Array, axes: list[Axis] | None = None) -> tuple[Array, Array]:
         """The parameters at rows of the axes' unbounded coordinates, and the log Jacobian."""
-        pairs = list(zip(self.axes, y.T, strict=True))
+        pairs = list(zip(axes or self.axes, y.T, strict=True))
         theta, log_jacobian = self.place(np.column_stack([axis.value(column) for axis, column in pairs]))
         return theta, log_jacobian + sum(axis.log_slope(column) for axis, column in pairs)
 
-    def to_line(self, theta: Array) -> Array:
-        box = self.locate(theta)[0]
-        return np.column_stack([axis.coordinate(x) for axis, x in zip(self.axes, box.T, strict=True)])
+    def line_of(self, box: Value, axes: list[Axis] | None = None) -> Value:
+        """The unbounded coordinates of box coordinates, along the last axis. Traceable."""
+        return namespace(box).stack([axis.coordinate(box[..., k]) for k, axis in enumerate(axes or self.axes)], axis=-1)
 
     def typical(self, count: int, spread: float = 1.5) -> Array:
         """Unbounded coordinates of a few inner points, at no special value."""

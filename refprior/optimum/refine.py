@@ -1,6 +1,7 @@
 """The self-refining grid: solve, search D over the whole range, add the points where it is too high, repeat."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -50,10 +51,6 @@ class Scan:
     def points(self) -> Array:
         return product(self.axes)
 
-    def for_sampling(self) -> "Scan":
-        """Fewer points: a sampled row is dear, and its tolerance loose."""
-        return Scan.over(self.rulers, 4000) if len(self.axes) > 1 else self
-
     def spread(self, points: Array, weights: Array, ratio: float) -> tuple[Array, Array] | None:
         """A prior from ``ratio`` times the sample size, blurred over what it could not resolve."""
         if len(self.axes) > 1:
@@ -85,6 +82,14 @@ def _nearest(here: Array, there: Array, skip: int = 0) -> Array:
     return np.concatenate([np.zeros(0, int), *(np.argpartition(square, skip)[:, skip] for square in squares)])
 
 
+def _distinct(task: Task, points: Array, radius: float, most: int) -> Array:
+    """Indices of points whose rows are at least ``radius`` apart, favouring the first."""
+    geometry = task.study.geometry
+    if task.experiment.nuisance or geometry.laws or geometry.joints:
+        return np.arange(len(points))[:most]
+    return geometry.cover(geometry.link.at(points), task.experiment.n, radius, most)
+
+
 def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, thorough: bool = False) -> Found:
     """The bound over the whole range that this prior's q gives."""
     level = prior.certificate.information
@@ -94,8 +99,8 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
     pairs, middles = scan.between(used)
     if len(scan.axes) > 1:
         starts = np.vstack([used, middles]) if thorough and not task.experiment.sampled else used
-        most = 150 if task.experiment.sampled else 5000
-        return Found(prior, search_box(risk, scan.axes, scan.rulers, starts, level, task.tol, most, thorough))
+        distinct = partial(_distinct, task, radius=0.5, most=160) if task.experiment.sampled else lambda p: np.arange(len(p))[:5000]
+        return Found(prior, search_box(risk, scan.axes, scan.rulers, starts, level, task.tol, thorough, distinct))
     crowded = np.diff(scan.arcs(used)[pairs, 0])[:, 0] < 1.8 * scan.spacing
     extra = [used[pairs[crowded]], middles[crowded]] if task.experiment.banded else [used, middles]
     x = np.unique(np.concatenate([scan.axes[0], *(points.ravel() for points in extra)]))
@@ -106,8 +111,11 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
 def _base(task: Task, scan: Scan) -> Array:
     """The first grid, with about two points a standard error on a line; and no two rows alike."""
     if len(scan.axes) > 1:
-        points = Scan.over(scan.rulers, 4000).points if scan.spacing > SCAN_SPACING else product([np.append(a[:-1:2], a[-1]) for a in scan.axes])
-        return points
+        if len(scan.axes) > 2 and not (task.experiment.nuisance or task.study.geometry.laws or task.study.geometry.joints):
+            points = scan.points  # many parameters are sloppy: most of their grid is alike
+            points = points[np.argsort(-(points[:, None] == corners(scan.rulers)).sum((1, 2)), kind="stable")]
+            return points[_distinct(task, points, 0.7, 2000)]
+        return product([np.append(axis[:-1:2], axis[-1]) for axis in scan.axes])
     points = scan.rulers[0].spaced(0.5, least=33)[:, None]
     position = task.experiment.position(points)
     if position is None or np.ptp(position) > 0.9 * scan.rulers[0].length or task.study.budget is not None:
@@ -156,7 +164,7 @@ def _can_slide(task: Task, prior: Prior) -> bool:
     return bool(unknowns**2 * (columns + unknowns) < 1e11 and 8 * 20 * unknowns * columns < task.study.memory)
 
 
-def _has_smooth_middle(prior: Prior) -> bool:
+def has_smooth_middle(prior: Prior) -> bool:
     """On a line the capacity is about log(length / 4)."""
     return prior.points.shape[1] == 1 and prior.certificate.information > np.log(_RESOLVABLE_LENGTH / 4)
 
@@ -168,17 +176,18 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
     plain rounds, which always do, take over for a while.
     """
     goal, share = 0.8 * task.tol, 1e-3 if isinstance(task.study.solver, Newton) else 0.03
-    base, extremes = _base(task, scan), scan.points[:0]
+    extremes = scan.points[:0]
+    base = extremes if earlier and len(scan.axes) > 1 else _base(task, scan)
     if (excess := task.study.excess(scan.points)) is not None:
         extremes = scan.points[[excess.argmin(), excess.argmax()]]
     points, start = _joined(*(earlier or (base[:0], np.zeros(0))), base, extremes)
     kept = np.vstack([base, extremes]) if len(scan.axes) == 1 else extremes
     best, least, radius, stalled, pause, setbacks = None, np.inf, 0.6, 0, 0, 0
     while stalled < 10:
-        asked = max(goal / 4, min(least, 1e-3) * share)
+        asked = max(goal / (100 if task.experiment.sampled and share < 0.01 else 4), min(least, 1e-3) * share)
         weighed = task.weigh(points, start if start.any() else None, asked)
         atoms = None
-        if radius > 0.01 and not pause and not _has_smooth_middle(weighed) and _can_slide(task, weighed):
+        if radius > 0.01 and not pause and not has_smooth_middle(weighed) and _can_slide(task, weighed):
             atoms = _atoms(task, scan, weighed, radius, goal / 100 if len(scan.axes) == 1 else max(goal / 100, asked / 10 * (len(points) > 300)))
             radius /= 1 if atoms else 2
         found, pause = search(task, scan, atoms or weighed), max(pause - 1, 0)
@@ -187,7 +196,7 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
             pause, radius = (1, radius) if setbacks % 3 else (2, radius / 2)
         if atoms and found.gap > max(0.05, 30 * least):
             atoms, radius, found = None, radius / 2, search(task, scan, weighed)
-        if found.gap <= goal and len(scan.axes) > 1:
+        if found.gap <= goal and len(scan.axes) > 1 and not task.experiment.sampled:
             found = search(task, scan, found.prior, thorough=True)
         task.report(found.gap)
         if DEBUG: print(len(points), len(task.history[-1].information), len(found.prior.weights), bool(atoms), radius, f'{found.gap:.1e} {weighed.certificate.gap:.1e} {found.prior.certificate.information:.10f}')
@@ -197,7 +206,9 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
         if found.gap < least:
             best, least = found, found.gap
         prior = found.prior
-        useful = in_support(prior) | (prior.certificate.scores > prior.certificate.information - found.gap / 10)
+        useful = in_support(prior, task.tol / 10)
+        if not task.experiment.sampled:
+            useful |= prior.certificate.scores > prior.certificate.information - found.gap / 10
         points, start = _joined(prior.points[useful], prior.weights[useful], kept, _new_points(task, scan, found))
     return best or found
 
@@ -216,7 +227,7 @@ def _atoms(task: Task, scan: Scan, prior: Prior, radius: float, goal: float) -> 
 def _tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: bool) -> Found:
     """The same optimum on fewer points, as far as the bound survives it."""
     sliding = not slid_already and _can_slide(task, found.prior)
-    smooth = _has_smooth_middle(found.prior)
+    smooth = has_smooth_middle(found.prior)
     if slid_already:
         radii = [0.02]
     elif smooth:

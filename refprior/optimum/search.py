@@ -70,10 +70,10 @@ def _concave_ceilings(x: Array, values: Array, intervals: Array) -> Array:
 
 
 def search_box(
-    risk: Risk, axes: list[Array], rulers: list[Ruler], starts: Array, level: float, tol: float, most: int,
-    thorough: bool,
+    risk: Risk, axes: list[Array], rulers: list[Ruler], starts: Array, level: float, tol: float, thorough: bool,
+    distinct: Callable[[Array], Array],
 ) -> Peaks:  # fmt: skip
-    """Climb from ``starts`` and from the scan's ``most`` highest maxima.
+    """Climb from ``starts`` and from the scan's maxima; ``distinct`` picks among those, best first.
 
     Along a ridge, the scan's maxima only show where the grid comes closest to it. A ``thorough`` search starts
     from every point that is a maximum along any one axis.
@@ -86,10 +86,10 @@ def search_box(
         index = np.arange(len(axis))
         crests += (table >= table.take(index - 1 + (index == 0), k)) & (table >= table.take(index + 1, k, mode="clip"))
     found = np.flatnonzero(crests >= (max(len(axes) - 1, 1) if thorough else len(axes)))
-    found = found[np.argsort(-scanned[found])[:most]]
-    points, values = _climb(
-        risk, rulers, np.vstack([starts, grid[found]]), np.append(risk(starts), scanned[found]), level, tol
-    )
+    points, values = np.vstack([starts, grid[found]]), np.append(risk(starts), scanned[found])
+    order = np.argsort(-values)
+    order = order[distinct(points[order])]
+    points, values = _climb(risk, rulers, points[order], values[order], level, tol)
     return Peaks(points, values, float(values.max() + tol / 20), (grid, scanned))
 
 

@@ -14,7 +14,7 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART
 from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.grid import grid_points
-from refprior.optimum.refine import SCAN_SPACING, Found, Scan, refine, search
+from refprior.optimum.refine import SCAN_SPACING, Found, Scan, has_smooth_middle, refine, search
 from refprior.optimum.result import Optimum, history_of
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
@@ -80,14 +80,12 @@ def solve_study(study: Study, n: int, grid: Any, progress: bool, earlier: Optimu
     if study.budget is not None:
         require_affordable(np.asarray(study.excess(points)), study.budget)
     experiment, tol = study.experiment(n, points)
-    if scan and experiment.sampled:
-        scan = scan.for_sampling()
     start = _carried_over(study, earlier, n, scan)
     with gap_bar(f"n={n:,}", tol, progress) as report:
-        task = Task(study, experiment, tol / 3 if experiment.sampled else tol, report)
-        for attempt in range(6 if experiment.sampled else 3):
+        task = Task(study, experiment, tol / 2.5 if experiment.sampled else tol, report)
+        for _ in range(6 if experiment.sampled else 3):
             found = refine(task, scan, start) if scan else _on_grid(task, points, start)
-            checked, check = _checked(task, found, scan, attempt)
+            checked, check = _checked(task, found, scan)
             if checked.gap <= tol or found.gap > task.tol or not _can_grow(check, found):
                 break
             task, start = check, (found.prior.points, found.prior.weights)
@@ -116,10 +114,10 @@ def _over_grid(prior: Prior) -> Found:
     return Found(prior, Peaks(prior.points, scores, prior.certificate.upper_bound, (prior.points, scores)))
 
 
-def _checked(task: Task, found: Found, scan: Scan | None, attempt: int) -> tuple[Found, Task]:
+def _checked(task: Task, found: Found, scan: Scan | None) -> tuple[Found, Task]:
     if task.experiment.exact:
         return found, task
-    check = replace(task, experiment=task.experiment.finer(effort=3))
+    check = replace(task, experiment=task.experiment.finer(found.prior.points, found.prior.weights))
     prior, price = check.assess(found.prior.points, found.prior.weights), found.prior.certificate.price
     if scan is None and task.experiment.sampled:
         return _over_grid(prior), check
@@ -148,7 +146,7 @@ def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
     risk = task.risk(prior, price)
     heights = risk(points)
     level = heights[pairs].min(1) - risk(middles) < 2 * task.tol
-    crowded = np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < APART
+    crowded = np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < (np.inf if has_smooth_middle(prior) else APART)
     touching = heights > prior.certificate.information - 100 * task.tol
     return touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
 

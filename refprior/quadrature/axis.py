@@ -1,7 +1,7 @@
 """The map from the real line onto a range, under which power laws at the ends become straight lines."""
 
 from dataclasses import dataclass
-from math import isfinite
+from math import isfinite, log
 
 import numpy as np
 
@@ -14,6 +14,8 @@ class Axis:
 
     low: float
     high: float
+    centre: float = 0.0  # of the asinh
+    scale: float = 1.0
 
     @property
     def kind(self) -> str:
@@ -27,14 +29,14 @@ class Axis:
                 near = (self.high - self.low) / (1 + xp.exp(xp.where(y < 0, -y, y)))
                 return xp.where(y < 0, self.low + near, self.high - near)
             if self.kind == "line":
-                return xp.sinh(y)
+                return self.centre + self.scale * xp.sinh(y)
             return self.low + xp.exp(y) if self.kind == "above" else self.high - xp.exp(-y)
 
     def coordinate(self, x: Value) -> Value:
         """The inverse of ``value``; infinite at and beyond the ends."""
         xp = namespace(x)
         if self.kind == "line":
-            return xp.arcsinh(x)
+            return xp.arcsinh((x - self.centre) / self.scale)
         with np.errstate(divide="ignore", invalid="ignore"):
             y = xp.log(xp.maximum(x - self.low, 0)) if isfinite(self.low) else 0
             return y - xp.log(xp.maximum(self.high - x, 0)) if isfinite(self.high) else y
@@ -43,9 +45,9 @@ class Axis:
         """log dx/dy."""
         xp = namespace(y)
         if self.kind == "finite":
-            return np.log(self.high - self.low) - 2 * xp.logaddexp(y / 2, -y / 2)
+            return log(self.high - self.low) - 2 * xp.logaddexp(y / 2, -y / 2)
         if self.kind == "line":
-            return xp.logaddexp(y, -y) - np.log(2)
+            return xp.logaddexp(y, -y) + log(self.scale / 2)
         return y if self.kind == "above" else -y
 
     def reach(self, digits: float, most: float) -> tuple[float, float]:

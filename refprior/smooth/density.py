@@ -1,0 +1,256 @@
+"""A smooth prior or posterior, as users hold it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from refprior import checks, limits
+from refprior.arrays import Array, Value, namespace
+from refprior.compiled import Batched, is_traced, trace
+from refprior.errors import InputError, NotApplicableError
+from refprior.exports.spec import Tabulated
+from refprior.model.model import arguments_of
+from refprior.model.space import Dependent, Space
+from refprior.smooth.chart import Chart, Coordinates, LogDensity, find_coordinates
+from refprior.smooth.marginal import AxisMarginal, DerivedMarginal, Marginal
+from refprior.smooth.rays import Rays
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An unnormalised log density over a space."""
+
+    space: Space
+    rows: LogDensity
+    traced: Callable[[Value], Value] | None = None  # of one vector, where JAX can do it all
+    rough: LogDensity | None = None  # a cheaper likeness, for finding the mass
+    marks: Array | None = None  # for one parameter: values between which the density holds no surprise
+    hints: Array = field(default_factory=lambda: np.zeros((0, 1)))  # points worth a try
+    effort: float = 1  # below 1 where each value is dear
+
+
+class Smooth:
+    """A density on the parameters' ranges. All but ``logpdf`` and ``pdf`` need it to be proper."""
+
+    _noun = "prior"
+
+    def __init__(self, label: str, formula: Formula, names: list[str]) -> None:
+        self.label, self.formula, self.names = label, formula, names
+        self.space = formula.space
+        self._marginals: dict[str, Marginal] = {}
+
+    def __repr__(self) -> str:
+        return f"<{self.label} {self._noun} on {', '.join(self.names)}>"
+
+    @cached_property
+    def _rays(self) -> Rays:
+        return Rays(self.space, self.formula.rough or self.formula.rows)
+
+    @cached_property
+    def _chart(self) -> Chart:
+        formula = self.formula
+        if formula.marks is not None:
+            coordinates = Coordinates.plain(self.space)
+            marks = np.clip(self.space.line_of(formula.marks[:, None])[:, 0], -12, 12)
+            edges = [np.union1d(marks, self.space.line_of(formula.marks[1:-1, None]))]
+            edges = [np.union1d(edges[0][np.isfinite(edges[0])], [-12, -4, 4, 12])]
+        else:
+            hints = formula.hints.reshape(-1, len(self.space))
+            coordinates, edges = find_coordinates(self.space, formula.rough or formula.rows, hints)
+        return Chart.of(formula.rows, coordinates, edges, formula.effort)
+
+    @cached_property
+    def _runs_off(self) -> int | None:
+        if self.formula.marks is not None:
+            return None
+        if (axis := self._rays.runs_off()) is not None or len(self.space) > limits.GRID_PARAMETERS:
+            return axis
+        return self._chart.runs_off(self.formula.rough or self.formula.rows)
+
+    @property
+    def proper(self) -> bool:
+        """Whether the density has a finite integral."""
+        return self._runs_off is None
+
+    @property
+    def chart(self) -> Chart:
+        if self._runs_off is not None:
+            name = self.space.names[self._runs_off]
+            raise NotApplicableError(
+                f"the {self.label} {self._noun} is improper: it has infinite mass towards an end of the range of "
+                f"{name}. Only logpdf and pdf apply; narrow that range for the rest",
+                name,
+            )
+        if len(self.space) > limits.GRID_PARAMETERS:
+            raise NotApplicableError(f"above {limits.GRID_PARAMETERS} parameters only logpdf, pdf and to_numpyro apply")
+        return self._chart
+
+    @cached_property
+    def log_normaliser(self) -> float | None:
+        """The log integral of the defining formula, such as ∫ √det I. None if infinite or out of reach."""
+        if not self.proper:
+            return None
+        return self._rays.log_mass() if len(self.space) > limits.GRID_PARAMETERS else self._chart.log_mass
+
+    @property
+    def error(self) -> float:
+        """An estimate of the error in any probability."""
+        return self.chart.error
+
+    def stacked(self, values: dict[str, Any]) -> Value:
+        """Values by name as one array, with the parameters along its last axis."""
+        for name in values:
+            if name not in self.names:
+                raise InputError(f"the {self._noun} has no parameter {name!r}: {checks.choices(name, self.names)}", name)
+        if missing := [name for name in self.names if name not in values]:
+            raise InputError(f"give a value for {', '.join(missing)}", missing[0])
+        if is_traced(*values.values()):
+            return jnp.stack(jnp.broadcast_arrays(*(jnp.asarray(values[n], dtype=float) for n in self.space.names)), -1)
+        theta = np.stack(np.broadcast_arrays(*(checks.real_array(n, values[n]) for n in self.space.names)), -1)
+        if np.isnan(theta).any():
+            raise InputError(f"{self.space.names[np.argwhere(np.isnan(theta))[0][-1]]} is NaN")
+        return theta
+
+    def logpdf(self, /, **values: Any) -> Any:
+        """The log density, normalised where ``proper``. Arrays broadcast, and JAX can compile and differentiate it."""
+        theta = self.stacked(values)
+        flat = theta.reshape(-1, len(self.space))
+        result = self.log_rows(flat) if isinstance(theta, np.ndarray) else jax.vmap(self.log_traced)(flat)
+        return result.reshape(theta.shape[:-1])[()]
+
+    def pdf(self, /, **values: Any) -> Any:
+        logs = self.logpdf(**values)
+        return namespace(logs).exp(logs)
+
+    def log_rows(self, theta: Array) -> Array:
+        inside = self.space.contains(self.space.locate(theta)[0]).all(1) & np.isfinite(theta).all(1)
+        result = np.full(len(theta), -np.inf)
+        result[inside] = self.formula.rows(theta if inside.all() else theta[inside]) - (self.log_normaliser or 0.0)
+        if np.isnan(result).any():
+            where = self.space.describe(theta[np.isnan(result)][0])
+            raise InputError(f"the {self.label} {self._noun} cannot be worked out at {where}, where the model degenerates")
+        return result
+
+    def log_traced(self, theta: Value) -> Value:
+        box, widths = self.space.fold(theta)
+        if self.formula.traced:
+            value = self.formula.traced(theta) - (self.log_normaliser or 0.0)
+        else:
+            value = self.tabulated.log_density(box, jnp) - jnp.log(widths).sum()
+        return jnp.where(self.space.contains(box).all(), value, -jnp.inf)
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array]:
+        u, masses = self.chart.grid([2000, 2e4, 5e4, 1e5][len(self.space) - 1])
+        kept = masses > 1e-14
+        return self.chart.coordinates.parameters(u[kept])[0], masses[kept] / masses[kept].sum()
+
+    def _named(self, theta: Array) -> dict[str, Array]:
+        return {name: theta[:, self.space.names.index(name)].copy() for name in self.names}
+
+    @property
+    def points(self) -> dict[str, Array]:
+        """The nodes of a quadrature rule for this density."""
+        return self._named(self._grid[0])
+
+    @property
+    def weights(self) -> Array:
+        """The mass that each of ``points`` stands for."""
+        return self._grid[1]
+
+    def marginal(self, quantity: str | Callable[..., Any] | None = None) -> Marginal:
+        """Of a parameter, by name, or of a function of the parameters."""
+        if callable(quantity):
+            return DerivedMarginal(self.chart, as_quantity(quantity, self.space.names))
+        name = self.names[0] if quantity is None and len(self.names) == 1 else quantity
+        if name not in self.names:
+            raise InputError(f"the {self._noun} has no parameter {name!r}: {checks.choices(name, self.names)}")
+        if name not in self._marginals:
+            k, chart = self.space.names.index(name), self.chart
+            if isinstance(self.space.ranges[name], Dependent):
+                self._marginals[name] = DerivedMarginal(chart, lambda theta: theta[:, k])
+                return self._marginals[name]
+            if not chart.coordinates.aligned(k):
+                edges = [np.array([-7.0, 0, 7])] * len(self.space)
+                chart = Chart.of(self.formula.rows, chart.coordinates.leading(k), edges, self.formula.effort)
+            self._marginals[name] = AxisMarginal(chart, k)
+        return self._marginals[name]
+
+    def sample(self, size: int, seed: int = 0) -> dict[str, Array]:
+        rng = np.random.default_rng(checks.count("seed", seed, 0, 2**63))
+        return self._named(self.chart.sample(self.formula.rows, checks.count("size", size), rng))
+
+    def entropy(self) -> float:
+        """The differential entropy."""
+        u, masses = self.chart.grid(min(1000.0 ** len(self.space), 1e6))
+        logs = self.formula.rows(self.chart.coordinates.parameters(u)[0]) - self.chart.log_mass
+        return float(-masses[np.isfinite(logs)] @ logs[np.isfinite(logs)])
+
+    @cached_property
+    def tabulated(self) -> Tabulated:
+        """The density in plain arrays, as the exports take it."""
+        from refprior.smooth.tabulate import tabulate
+
+        return tabulate(self)
+
+    def to_numpyro(self) -> Any:
+        """A NumPyro distribution: of a number for one parameter, else of a vector in the order of ``names``."""
+        from refprior.smooth.tabulate import numpyro_of
+
+        return numpyro_of(self)
+
+    def to_pymc(self, name: str | None = None) -> Any:
+        """Add the parameters to the PyMC model in context: a variable, or a tuple in the order of ``names``."""
+        from refprior.exports.pymc import smooth_variables
+
+        return smooth_variables(self.tabulated, self.names, name)
+
+    def to_stan(self, name: str = "prior") -> Any:
+        """Stan code that holds a function ``<name>_lpdf``, with its table inside it."""
+        from refprior.exports.stan import smooth_code
+
+        return smooth_code(self.tabulated, self.names, name)
+
+    def plot(self, *others: "Smooth") -> "Figure":
+        """The marginal density of each parameter, with those of ``others``."""
+        from refprior.smooth.views import densities_figure
+
+        return densities_figure([self, *others])
+
+
+def as_quantity(function: Callable[..., Any], names: list[str], what: str = "the derived quantity") -> Callable[[Array], Array]:
+    """A user's function of named numbers, as a function of rows. It may be written with JAX or with NumPy."""
+    needs = arguments_of(function, names, what, "quantity")
+
+    def of_vector(theta: Value) -> Value:
+        value = function(**{name: theta[names.index(name)] for name in needs})
+        if np.shape(value) != theta.shape[1:] and np.ndim(value):
+            raise InputError(f"{what} must be one number, not an array of shape {np.shape(value)}")
+        return value + 0.0 * theta[0]
+
+    try:
+        trace(of_vector, len(names), "quantity")
+    except InputError as error:
+        if error.__cause__ is None:
+            raise
+
+        def of_rows(theta: Array) -> Array:
+            with np.errstate(all="ignore"):
+                try:
+                    values = of_vector(theta.T)
+                    if np.allclose(values[-1], of_vector(theta[-1]), equal_nan=True):
+                        return values
+                except (TypeError, ValueError):
+                    pass
+                return np.array([of_vector(row) for row in theta])
+
+        return of_rows
+    return Batched(of_vector)

@@ -1,0 +1,137 @@
+"""Berger and Bernardo's (1992) reference prior for ordered groups of parameters.
+
+With h_j the information in group j when the later groups are unknown, the last group has the conditional
+density √det h, normalised. Each earlier group has exp(E ½ log det h_j), normalised, the mean being over the
+later groups. Parameters are integrated out from the last, each leaving a table over those before it.
+"""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+import numpy as np
+
+from refprior.arrays import Array, Value, blocks
+from refprior.errors import NotApplicableError
+from refprior.model.fisher import Fisher
+from refprior.model.space import Space
+from refprior.quadrature.panels import integrate
+from refprior.quadrature.table import Table
+from refprior.smooth.density import Formula
+from refprior.smooth.jeffreys import tabled_if_dear
+from refprior.smooth.profile import log_table
+
+Columns = Callable[[Array], Array]
+"""From y to a log weight, and then E ½ log det h of each earlier group."""
+
+_BOXES = np.array([3, 4, 5, 6]) / 6  # growing boxes, as fractions of how far y reaches
+_REACH = 24
+
+
+def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
+    """For a space in the order of interest, cut into groups of these sizes."""
+    starts = [0, *accumulate(sizes)][:-1]
+
+    def by_group(theta: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.roll(np.add.reduceat(fisher.log_scales(theta), starts, axis=1), 1, axis=1)
+
+    columns: Columns = lambda y: by_group(space.from_line(y)[0])  # noqa: E731
+    terms: list[Table] = []
+    for k in range(len(space) - 1, starts[1] - 1, -1):
+        mean = _Integrated(columns, space.subspace(space.names[: k + 1]))
+        most = max([1500, 12_000, 40_000][k - 1] // (1 if terms or k < len(space) - 1 else fisher.cost**0.5), 25**k)
+        table = log_table(mean, space.axes[:k], 2e-8 if k < 3 else 1e-6, int(most), _REACH)
+        if k in starts:
+            terms.append(Table(table.edges, table.values[..., -1] - table.values[..., 0]))
+            table = Table(table.edges, np.roll(table.values[..., 1:], 1, axis=-1))
+        columns = table
+
+    def correction(box: Value) -> Value:
+        y = space.line_of(box).clip(-200, 200)
+        return sum(term(y[..., : len(term.edges)]) for term in terms)
+
+    def rows(theta: Array) -> Array:
+        return fisher.log_scales(theta)[:, starts[-1] :].sum(1) + correction(space.locate(theta)[0])
+
+    def traced(theta: Value) -> Value:
+        return fisher.traced_log_scales(theta)[starts[-1] :].sum() + correction(space.fold(theta)[0])
+
+    return tabled_if_dear(Formula(space, rows, traced if fisher.traceable else None), fisher.cost)
+
+
+class _Integrated:
+    """Integrates the last axis of a space out of the columns: the log of the weight's integral, and the means.
+
+    Where the weight has no finite integral, these are limits over growing boxes, up to constants.
+    """
+
+    def __init__(self, columns: Columns, space: Space) -> None:
+        self._columns, self._space = columns, space
+        self._outer = space.subspace(space.names[:-1])
+        probes = self._outer.typical(6)
+        self._ends = np.array(space.axes[-1].reach(4, _REACH + 4))
+        y = np.linspace(*self._ends, 57)
+        logs = self._weighted(probes, np.arange(len(probes)), np.tile(y, (len(probes), 1)))[0]
+        known = np.flatnonzero(~np.isnan(logs).any(0))
+        if len(known) < 8:
+            raise NotApplicableError(f"the information in {space.names[-1]} is undefined over most of its range")
+        self._ends = y[known[[0, -1]]]
+        open_ = (logs[:, known[[0, -1]]] > logs[:, known].max(1, keepdims=True) - 7).any(0)
+        marks = np.concatenate([np.outer(self._ends[open_], [_BOXES, _BOXES / 2]).ravel(), self._ends, [-14, -7, -2.5, 2.4, 7, 14]])
+        self._edges = np.unique(np.clip(marks, *self._ends))
+        self._boxes, self._shares = self._ends[None], np.ones(1)
+        if open_.any():
+            self._choose_limit(probes, open_)
+
+    def _weighted(self, outer: Array, rows: Array, y: Array) -> tuple[Array, Array]:
+        """The log weight of y, and the other columns, each with the shape of y."""
+        points = np.column_stack([np.repeat(outer[rows], y.shape[1], axis=0), y.ravel()])
+        values = self._columns(points).reshape(*y.shape, -1)
+        with np.errstate(invalid="ignore"):
+            return values[..., 0] + self._space.from_line(points)[1].reshape(y.shape), values[..., 1:]
+
+    def _over_boxes(self, outer: Array, boxes: Array) -> Array:
+        """(boxes, points, columns)."""
+        coarse = np.tile(np.linspace(*self._ends, 34), (len(outer), 1))
+        logs = self._weighted(outer, np.arange(len(outer)), coarse)[0]
+        peaks = np.where(np.isfinite(logs), logs, -700).max(1)
+
+        def integrand(rows: Array, y: Array) -> Array:
+            logs, others = self._weighted(outer, rows, y)
+            usable = (logs < np.inf) & (others < np.inf).all(-1)
+            weights = np.where(usable, np.exp(np.minimum(logs - peaks[rows, None], 600)), 0)[..., None]
+            return np.concatenate([weights, weights * np.where(usable[..., None], np.maximum(others, -400), 0)], axis=-1)
+
+        panels = integrate(integrand, np.tile(self._edges, (len(outer), 1)), 1e-9, lambda t: np.abs(t) + t[:, :1], most=len(self._edges) + 40)
+        middle = (panels.low + panels.high)[:, None] / 2
+        totals = np.array([panels._replace(integral=panels.integral * ((middle > low) & (middle < high))).totals(len(outer)) for low, high in boxes])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_mass = np.log(totals[..., 0]) + peaks - self._outer.from_line(outer)[1]
+            return np.concatenate([log_mass[..., None], totals[..., 1:] / totals[..., :1]], axis=-1)
+
+    def _choose_limit(self, probes: Array, open_: Array) -> None:
+        """Grow the box evenly and, where both ends are open, lopsidedly. All must give one answer."""
+        rates = [(1, 1), (0.5, 1), (1, 0.5)] if open_.all() else [(1, 1)]
+        sequences = np.array([np.where(open_, np.outer(_BOXES, rate), 1) * self._ends for rate in rates])
+        values = self._over_boxes(probes, sequences.reshape(-1, 2)).reshape(len(rates), len(_BOXES), len(probes), -1)
+        values -= values[:, :, :1]
+        moves = np.abs(np.diff(values[0], axis=0)).max((1, 2))
+        if moves[-1] < 1e-7 or moves[-1] < 0.25 * moves[-2]:
+            shares, doubt = np.eye(len(_BOXES))[-1], moves[-1]
+        else:  # a logarithmic divergence leaves terms in 1 / y, which extrapolation removes
+            shares, rougher = (np.pad(np.linalg.inv(np.vander(1 / _BOXES[skip:]))[-1], (skip, 0)) for skip in (0, 1))
+            doubt = np.abs(np.tensordot(shares - rougher, values[0], 1)).max()
+        limits = np.tensordot(shares, values, (0, 1))
+        if not (doubt < 0.01 and np.abs(limits - limits[0]).max() < 2e-3 + 10 * doubt):
+            name = self._space.names[-1]
+            raise NotApplicableError(
+                f"the reference prior has no single limit as the range of {name} grows: it depends on how the "
+                f"range is grown. Give {name} a finite range, clear of any point of infinite information",
+                name,
+            )
+        self._boxes, self._shares = sequences[0][shares != 0], shares[shares != 0]
+
+    def __call__(self, outer: Array) -> Array:
+        parts = blocks(len(outer), 20 * len(self._edges), 2**19)
+        with np.errstate(invalid="ignore"):
+            return np.concatenate([np.tensordot(self._shares, self._over_boxes(outer[part], self._boxes), 1) for part in parts])

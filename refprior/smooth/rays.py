@@ -1,0 +1,55 @@
+"""What can be learnt of a density along lines through one point: all that many parameters allow."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from refprior.arrays import Array
+from refprior.model.space import Space
+from refprior.smooth.chart import Coordinates, LogDensity
+
+_STEP = 0.5
+
+
+class Rays:
+    """The log density of each unbounded coordinate, with the others held at a typical point."""
+
+    def __init__(self, space: Space, log_density: LogDensity) -> None:
+        self._space, self._log_density = space, log_density
+        reach = Coordinates.plain(space).reach
+        self._centre = space.typical(1, spread=0.3)[0]
+        steps = np.union1d(np.arange(-40, 40.1, _STEP), np.arange(-120, 120.1, 4))
+        self._steps = [steps[(steps >= low) & (steps <= high)] for low, high in reach.T]
+        points = np.tile(self._centre, (sum(map(len, self._steps)), 1))
+        axis = np.repeat(np.arange(len(space)), list(map(len, self._steps)))
+        points[np.arange(len(points)), axis] = np.concatenate(self._steps)
+        self._values = np.split(self._at(points), np.flatnonzero(np.diff(axis)) + 1)
+
+    def _at(self, y: Array) -> Array:
+        theta, log_jacobian = self._space.from_line(y)
+        with np.errstate(invalid="ignore"):
+            return self._log_density(theta) + log_jacobian
+
+    def runs_off(self) -> int | None:
+        """An axis along which the density is still high at the last point where it can be worked out."""
+        for k, values in enumerate(self._values):
+            known = values[values < np.inf]
+            if len(known) and max(known[0], known[-1]) > known.max() - 5:
+                return k
+        return None
+
+    def log_mass(self) -> float | None:
+        """By importance sampling from the product of the rays, which is exact where the density factorises.
+
+        None if that does not give the mass to 1%.
+        """
+        rng, draws, log_proposal = np.random.default_rng(0), [], np.zeros(2048)
+        for steps, values in zip(self._steps, self._values, strict=True):
+            usable = (np.abs(steps) <= 40) & np.isfinite(values)
+            logs = values[usable] - logsumexp(values[usable])
+            picks = rng.choice(len(logs), len(log_proposal), p=np.exp(logs))
+            draws.append(steps[usable][picks])
+            log_proposal += logs[picks] - np.log(_STEP)
+        logs = np.nan_to_num(self._at(np.column_stack(draws)), nan=-np.inf, neginf=-np.inf) - log_proposal
+        weights = np.exp(logs - logs.max())
+        precise = weights.std() < 0.01 * weights.mean() * np.sqrt(len(weights))
+        return float(logs.max() + np.log(weights.mean())) if precise else None
