@@ -1,6 +1,8 @@
 from . import information as information
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
+from .inference.coverage import coverage as coverage
+from .inference.posterior import posterior as posterior
 from .information import mutual_information as mutual_information
 from .model.custom import Censored as Censored
 from .model.custom import Density as Density
@@ -24,6 +26,7 @@ from .optimum.capacity import capacity as capacity
 from .optimum.result import Optimum as Optimum
 from .optimum.solve import likelihood_matrix as likelihood_matrix
 from .optimum.solve import solve as solve
+from .optimum.sweep import sweep as sweep
 from .smooth.density import Smooth as Smooth
 from .smooth.jeffreys import cramer_rao as cramer_rao
 from .smooth.jeffreys import fisher_information as fisher_information
@@ -34,5 +37,6 @@ from .smooth.reference import reference as reference
 from .solvers.blahut_arimoto import BlahutArimoto as BlahutArimoto
 from .solvers.gradient import Gradient as Gradient
 from .solvers.newton import Newton as Newton
+from .store import load as load
 
 __version__: str

@@ -29,7 +29,7 @@ class Count(Line):
         self.read, self._accuracy = read, accuracy
         low, high = self.reach(read(states))
         self._low, self._high = max(np.floor(low.min()), 0.0), min(np.ceil(high.max()), self.top)
-        if not accuracy.thin and self.top < inf:
+        if not accuracy.thin and self.top <= 1e6:
             self._low, self._high = 0.0, self.top
         listed = self._high - self._low + 1
         self.exact = listed < 600 or not accuracy.thin

@@ -121,12 +121,16 @@ class Experiment:
     def risk(self, support: Array, weights: Array, marginal: Array | None = None) -> Callable[[Array], Array]:
         """D as a function of points, for the prior on ``support`` (whose q may be at hand already)."""
 
+        # Between its points a prior may leave outcomes impossible, and D infinite. Any q gives a bound: add a
+        # trace of each outcome's highest likelihood, which is at least any mixture's, and pay for its mass.
+        trace = np.exp(-self._accuracy.tail)
+
         def refitting(points: Array) -> Array:
             values = np.empty(len(points))
-            for part in blocks(len(points), 1, len(points) if self.banded else max(128, len(support) // 2)):
+            for part in blocks(len(points), 1, len(points) if self.banded else max(128, len(support))):
                 channel = self.channel(np.vstack([support, points[part]]))
-                padded = np.pad(weights, (0, len(points[part])))
-                values[part] = channel.divergences(channel.mix(padded))[len(support) :]
+                padded = np.pad(weights, (0, len(points[part])), constant_values=trace / len(points[part]))
+                values[part] = channel.divergences(channel.mix(padded))[len(support) :] + 1e3 * trace
             return values
 
         if self.moving:

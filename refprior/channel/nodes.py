@@ -109,16 +109,12 @@ class Nodes(Statistic):
     def size(self) -> float:
         return len(self._atoms) + len(self._y)
 
-    @property
-    def values(self) -> Array:
-        """The observation that each outcome stands for."""
-        return np.concatenate([self._law.atoms[self._atoms], self._law.value(self._y)])
-
     def log_rows(self, states: Array, columns: slice = slice(None)) -> Array:
         rows = self._law.log_atoms(states)[:, self._atoms]
         if len(self._y):
             rows = np.hstack([rows, self._log_density(states, self._y) + self._log_weights])
-        doubtful = ~(np.abs(np.exp(np.minimum(rows, 600)).sum(1) - 1) < 1e-6)
+        sums = np.exp(np.minimum(rows, 600)).sum(1)
+        doubtful = ~(np.abs(sums - 1) < 1e-6)
         if doubtful.any():
             self._law.check(evenly(states[doubtful], 16))
-        return rows[:, columns]
+        return rows[:, columns] - np.log(sums)[:, None]

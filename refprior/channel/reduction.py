@@ -14,6 +14,7 @@ from refprior.channel.statistic import Accuracy, Reading, Statistic
 from refprior.channel.tallies import Cells, Tallies
 from refprior.model import families
 from refprior.model.geometry import Geometry
+from refprior.model.law import Law
 from refprior.model.link import Group
 
 
@@ -164,8 +165,13 @@ def _poisson_sums(components: list[_Component], states: Array, accuracy: Accurac
     ]
 
 
-def reduce(geometry: Geometry, n: int, states: Array, accuracy: Accuracy) -> list[Statistic]:
-    """Independent statistics that are sufficient for n observations at any point near ``states``."""
+def reduce(
+    geometry: Geometry, n: int, states: Array, accuracy: Accuracy, single: Callable[[Law], Statistic] | None = None
+) -> list[Statistic]:
+    """Independent statistics that are sufficient for n observations at any point near ``states``.
+
+    ``single`` replaces quadrature for one observation of a family that has no statistic on fixed outcomes.
+    """
     statistics: list[Statistic] = []
     means, rates = [], []
     for c in _components(geometry, n, states, accuracy):
@@ -173,10 +179,11 @@ def reduce(geometry: Geometry, n: int, states: Array, accuracy: Accuracy) -> lis
             means.append(c)
         elif c.group.kind is families.Poisson:
             rates.append(c)
-        elif (known := _KNOWN.get(c.group.kind, lambda _: None)(c)) is not None:
+        elif (known := _KNOWN.get(c.group.kind, lambda _: None)(c)) is not None and not (single and known and known[0].moving):
             statistics += known
         else:
-            statistics += _repeated(Nodes(geometry.law(c.group, c.element), states, accuracy), c)
+            law = geometry.law(c.group, c.element)
+            statistics += _repeated(single(law) if single else Nodes(law, states, accuracy), c)
     if means:
         statistics += _normal_means(means, states, accuracy)
     return statistics + _poisson_sums(rates, states, accuracy)

@@ -38,7 +38,7 @@ class Tallies(Statistic):
 
     def __init__(self, single: Statistic, n: int, states: Array, accuracy: Accuracy) -> None:
         self._listable = not single.moving
-        self._single, self._n = single.fitted(evenly(states, 1024)), n
+        self._single, self._n = single.fitted(evenly(states, 2000)), n
         self._probes = states[np.random.default_rng(0).permutation(len(states))[:512]]
         self._least = np.exp(-accuracy.tail - 6) / n
         self.exact = single.exact
@@ -107,8 +107,7 @@ class Tallies(Statistic):
         return rows[:, columns]
 
     def coefficients(self, states: Array) -> Array:
-        logs = self._single_rows(states)
-        return logs - np.log(np.exp(logs).sum(1, keepdims=True))
+        return self._single_rows(states)
 
     def draw(self, states: Array, sources: Array, rng: np.random.Generator) -> Value:
         return draw_tallies(np.exp(self._single_rows(states)), sources, self._n, rng)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from refprior.arrays import Array, Value
+from refprior.errors import NotApplicableError
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.table import Table, interpolate
 
@@ -18,7 +19,6 @@ class Tabulated:
     shift: Array
     whitening: Array
     table: Table
-    start: Array  # a typical y
     # For each dependent range, its lower and upper planes in the earlier parameters; None if it has curved edges.
     bounds: dict[str, tuple[Array, Array] | None]
 
@@ -28,6 +28,16 @@ class Tabulated:
 
     def log_density(self, box: Value, xp: Value = np) -> Value:
         """Of the box coordinates, along the last axis."""
-        y = [xp.clip(axis.coordinate(box[..., k]), -200, 200) for k, axis in enumerate(self.axes)]
-        slopes = sum(axis.log_slope(column) for axis, column in zip(self.axes, y, strict=True))
+        y = [xp.clip(axis.coordinate(box[..., k], xp), -200, 200) for k, axis in enumerate(self.axes)]
+        slopes = sum(axis.log_slope(column, xp) for axis, column in zip(self.axes, y, strict=True))
         return self.log_density_of_line(xp.stack(y, axis=-1), xp) - slopes
+
+    def planes(self, k: int) -> list[list[list[float]]]:
+        """The lower and the upper planes of a dependent range: slopes, then the constant. A fixed range has none."""
+        bounds = self.bounds.get(self.names[k], (np.zeros(0), np.zeros(0)))
+        if bounds is None:
+            raise NotApplicableError(
+                f"the range of {self.names[k]} has curved edges, which only to_numpyro can follow: "
+                "rewrite the parameter as a fraction of its range"
+            )
+        return [side.tolist() for side in bounds]

@@ -167,6 +167,7 @@ class LogNormal(Normal):
     """The exponential of ``Normal(mu, sigma)``."""
 
     ends = (0, inf)
+    touches_ends = False
 
     def log_density(self, x: Value) -> Value:
         return jnp.where(x > 0, super().log_density(jnp.log(x)) - jnp.log(x), -inf)
@@ -211,6 +212,7 @@ class Gamma(Family):
     rate: Value
     domains = (POSITIVE, POSITIVE)
     ends = (0, inf)
+    touches_ends = False
 
     def log_density(self, x: Value) -> Value:
         power = self.shape * jnp.log(self.rate) + (self.shape - 1) * jnp.log(jnp.maximum(x, 1e-307))
@@ -226,8 +228,6 @@ class Gamma(Family):
 
     @staticmethod
     def condense(data: Array) -> tuple[Array, Array]:
-        if data.min() == 0:
-            return Family.condense(data)
         mean, geometric = data.mean(), np.exp(np.log(data).mean())
         upper = mean + np.sqrt(max(mean**2 - geometric**2, 0))
         return _pair(geometric**2 / upper, upper, data)
@@ -241,6 +241,7 @@ class Beta(Family):
     b: Value
     domains = (POSITIVE, POSITIVE)
     ends = (0, 1)
+    touches_ends = False
 
     def _log_beta(self) -> Value:
         return gammaln(self.a) + gammaln(self.b) - gammaln(self.a + self.b)
@@ -268,6 +269,7 @@ class Weibull(Family):
     scale: Value
     domains = (POSITIVE, POSITIVE)
     ends = (0, inf)
+    touches_ends = False
 
     def log_density(self, x: Value) -> Value:
         z = jnp.log(jnp.maximum(x, 1e-307)) - jnp.log(self.scale)

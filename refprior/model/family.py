@@ -38,6 +38,7 @@ class Family:
     domains: ClassVar[tuple[Domain, ...]] = ()
     discrete: ClassVar[bool] = False
     ends: ClassVar[tuple[float, float]] = (-inf, inf)
+    touches_ends: ClassVar[bool] = True  # whether an observation may equal one of the ends
     event_shape: ClassVar[tuple[int, ...]] = ()
 
     @classmethod

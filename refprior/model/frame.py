@@ -49,13 +49,15 @@ def find_frame(log_density: LogDensity, low: Array, high: Array, hints: Array) -
             break
     centre[rows] = np.clip(0, low[rows], high[rows])
     rows = np.arange(len(low))
-    offsets = width[:, None] * 2.0 ** np.arange(-3, 13)
-    y = centre[:, None] + np.hstack([0 * offsets[:, :1], offsets, -offsets])
-    inside = (y >= low[:, None]) & (y <= high[:, None])
-    values = np.where(inside, log_density(rows, np.clip(y, low[:, None], high[:, None])), -np.inf)
-    near = (values[:, 1:] > values[:, :1] - 1).reshape(-1, 2, 16)
-    reach = np.cumprod(near, axis=2).sum(2).max(1)
-    return Frame(centre, offsets[rows, np.minimum(reach, 15)], low, high)
+    while len(rows):
+        offsets = width[rows, None] * 2.0 ** np.arange(-3, 13)
+        y = centre[rows, None] + np.hstack([0 * offsets[:, :1], offsets, -offsets])
+        inside = np.clip(y, low[rows, None], high[rows, None])
+        values = np.where(y == inside, log_density(rows, inside), -np.inf)
+        reach = np.cumprod((values[:, 1:] > values[:, :1] - 1).reshape(-1, 2, 16), axis=2).sum(2).max(1)
+        width[rows] = offsets[np.arange(len(rows)), np.minimum(reach, 15)]
+        rows = rows[reach == 16]
+    return Frame(centre, width, low, high)
 
 
 def _zoom(
@@ -88,7 +90,7 @@ def trim(log_density: LogDensity, frame: Frame) -> Frame:
     peak = log_density(rows, frame.centre[:, None])[:, 0]
     ends = []
     for sign, end in ((-1, frame.low), (1, frame.high)):
-        y = frame.y(rows, sign * np.linspace(0, 8, 17)[None] * np.ones((len(rows), 1)))[0]
+        y = frame.y(rows, sign * np.linspace(0, 8, 17)[None] ** 2 * np.ones((len(rows), 1)))[0]
         wall = np.ones(len(rows), dtype=bool)
         for _ in range(14):
             values = log_density(rows, y)

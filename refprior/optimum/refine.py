@@ -94,6 +94,10 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
     """The bound over the whole range that this prior's q gives."""
     level = prior.certificate.information
     risk = task.risk(prior, prior.certificate.price if price is None else price)
+    if task.experiment.sampled and task.study.geometry.has_moving_support:
+        # Only the points that were drawn from have rows. A grid of spacing h loses about h² / 16 on each axis.
+        values, steps = risk(scan.points), [np.diff(r.position(x)).max() for r, x in zip(scan.rulers, scan.axes, strict=True)]
+        return Found(prior, Peaks(scan.points, values, values.max() + np.square(steps).sum() / 10, (scan.points, values)))
     # D has a feature for each point in use, however close together they are: look at and between them too.
     used = prior.points[in_support(prior)]
     pairs, middles = scan.between(used)
@@ -110,6 +114,8 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
 
 def _base(task: Task, scan: Scan) -> Array:
     """The first grid, with about two points a standard error on a line; and no two rows alike."""
+    if task.experiment.sampled and task.study.geometry.has_moving_support:
+        return scan.points
     if len(scan.axes) > 1:
         if len(scan.axes) > 2 and not (task.experiment.nuisance or task.study.geometry.laws or task.study.geometry.joints):
             points = scan.points  # many parameters are sloppy: most of their grid is alike
@@ -130,8 +136,10 @@ def _new_points(task: Task, scan: Scan, found: Found) -> Array:
     order = np.argsort(-values)
     order = order[values[order] > max(level + task.tol / 4, found.prior.certificate.upper_bound + task.tol / 10)]
     position = task.experiment.position(points[order])
-    cells = scan.arcs(points[order]) / 0.05 if position is None or task.study.budget is not None else position[:, None] / 0.05
-    peaks = points[order[np.unique(np.round(cells), axis=0, return_index=True)[1]]]
+    cells = np.round((scan.arcs(points[order]) if position is None or task.study.budget is not None else position[:, None]) / 0.05)
+    if task.experiment.moving and len(scan.axes) == 1:
+        cells = points[order]
+    peaks = points[order[np.unique(cells, axis=0, return_index=True)[1]]]
     used = found.prior.points[in_support(found.prior)]
     here, there = scan.arcs(peaks), scan.arcs(used)
     if len(scan.axes) == 1:
@@ -177,7 +185,7 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
     """
     goal, share = 0.8 * task.tol, 1e-3 if isinstance(task.study.solver, Newton) else 0.03
     extremes = scan.points[:0]
-    base = extremes if earlier and len(scan.axes) > 1 else _base(task, scan)
+    base = extremes if earlier and len(scan.axes) > 1 and not task.study.geometry.has_moving_support else _base(task, scan)
     if (excess := task.study.excess(scan.points)) is not None:
         extremes = scan.points[[excess.argmin(), excess.argmax()]]
     points, start = _joined(*(earlier or (base[:0], np.zeros(0))), base, extremes)
@@ -200,6 +208,8 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
             found = search(task, scan, found.prior, thorough=True)
         task.report(found.gap)
         if DEBUG: print(len(points), len(task.history[-1].information), len(found.prior.weights), bool(atoms), radius, f'{found.gap:.1e} {weighed.certificate.gap:.1e} {found.prior.certificate.information:.10f}')
+        if task.experiment.sampled and task.study.geometry.has_moving_support:
+            return found
         if found.gap <= goal:
             return _tidied(task, scan, found, goal, bool(atoms))
         stalled = 0 if found.gap < 0.8 * least else stalled + (1 if weighed.certificate.gap <= asked else 4)

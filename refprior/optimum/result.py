@@ -1,5 +1,6 @@
 """The result of a maximisation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,10 @@ class Optimum:
     objective: float | None = None  # the value of what was maximised, where that is not the information
     resolved: Array | None = field(default=None, repr=False)  # which points are true atoms, on a free grid
     risk: dict[str, Array] | None = field(default=None, repr=False)  # D along one parameter, under "weight"
+    limit: Callable[[], Any] | None = field(default=None, repr=False)  # makes the smooth prior to compare with
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "limit": None}  # a model's functions seldom pickle
 
     @property
     def gap(self) -> float | None:
@@ -47,8 +52,26 @@ class Optimum:
             f"{reached} tol={self.tol:g}. {remedy}, or pass strict=False to accept the result as it is", self
         )
 
-    def plot(self, jeffreys: Any = None) -> "Figure":
-        """The atoms, over the density of ``jeffreys`` if given, and D touching its ceiling at them."""
-        from refprior.optimum.views import optimum_figure
+    def plot(self) -> "Figure":
+        """The atoms over Jeffreys' density, the two CDFs, and D touching its ceiling at the atoms."""
+        from refprior.optimum.views import overview, sections
 
-        return optimum_figure(self, jeffreys)
+        return overview(sections([self], self.limit and self.limit()))
+
+    def to_numpyro(self) -> Any:
+        """A NumPyro ``Categorical`` over the indices of ``points``."""
+        from numpyro.distributions import Categorical
+
+        return Categorical(probs=self.weights)
+
+    def to_pymc(self, name: str = "atom") -> Any:
+        """Add a categorical index to the PyMC model in context. Returns the parameter, or a tuple of them."""
+        from refprior.exports.pymc import atom_variables
+
+        return atom_variables(self.points, self.weights, name)
+
+    def to_stan(self, name: str = "prior") -> Any:
+        """A Stan program, and its data, that sums over the atoms."""
+        from refprior.exports.stan import atom_program
+
+        return atom_program(self.points, self.weights, name)

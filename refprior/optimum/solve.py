@@ -1,6 +1,7 @@
 """The optimum of a model at one sample size."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART
 from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.grid import grid_points
+from refprior.optimum.limit import limit_of
 from refprior.optimum.refine import SCAN_SPACING, Found, Scan, has_smooth_middle, refine, search
 from refprior.optimum.result import Optimum, history_of
 from refprior.optimum.search import Peaks
@@ -86,7 +88,7 @@ def solve_study(study: Study, n: int, grid: Any, progress: bool, earlier: Optimu
         for _ in range(6 if experiment.sampled else 3):
             found = refine(task, scan, start) if scan else _on_grid(task, points, start)
             checked, check = _checked(task, found, scan)
-            if checked.gap <= tol or found.gap > task.tol or not _can_grow(check, found):
+            if checked.gap <= tol or found.gap > tol or not _can_grow(check, found):
                 break
             task, start = check, (found.prior.points, found.prior.weights)
     return _result(check, checked, found, scan, named, tol)
@@ -182,6 +184,7 @@ def _result(task: Task, checked: Found, found: Found, scan: Scan | None, named: 
         n=experiment.n,
         resolved=resolved,
         risk=risk,
+        limit=partial(limit_of, study.model, study.names),
     )
     channel = experiment.channel(prior.points) if study.hellinger else prior.channel
     if experiment.sampled:

@@ -20,6 +20,7 @@ from refprior.model.link import Link
 from refprior.model.model import Model, arguments_of, check_model
 from refprior.model.scan import Ruler, Scanner
 from refprior.optimum.capacity import checked_budget, excess_of
+from refprior.optimum.conditional import Conditional
 from refprior.solvers.driver import as_solver
 from refprior.solvers.gradient import Gradient
 from refprior.solvers.newton import Newton
@@ -49,8 +50,6 @@ class Study:
         self.names = model.names if interest is None else model.chosen("interest", interest)
         self.conditional = None
         if len(self.names) < len(model.names):
-            from refprior.optimum.conditional import Conditional
-
             self.conditional = Conditional(model, self.names)
         self.link = Link.of(model, self.conditional and self.conditional.space)
         self.geometry = Geometry(self.link)
@@ -116,5 +115,7 @@ class Study:
         return experiment, self.tol or (5e-3 if experiment.sampled else tol)
 
     def _cover(self, states: Array, n: int) -> Array:
+        if self.geometry.has_moving_support:  # a point can produce data that none of its neighbours can
+            return evenly(states, 2000)
         shuffled = np.random.default_rng(0).permutation(states)[: 3000 if self.geometry.laws else 40_000]
         return shuffled[self.geometry.cover(shuffled, n, 0.6, 1000)]

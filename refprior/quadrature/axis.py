@@ -21,9 +21,9 @@ class Axis:
     def kind(self) -> str:
         return [["line", "below"], ["above", "finite"]][isfinite(self.low)][isfinite(self.high)]
 
-    def value(self, y: Value) -> Value:
+    def value(self, y: Value, xp: Value = None) -> Value:
         """The point of the range at y."""
-        xp = namespace(y)
+        xp = xp or namespace(y)
         with np.errstate(over="ignore"):
             if self.kind == "finite":
                 near = (self.high - self.low) / (1 + xp.exp(xp.where(y < 0, -y, y)))
@@ -32,18 +32,18 @@ class Axis:
                 return self.centre + self.scale * xp.sinh(y)
             return self.low + xp.exp(y) if self.kind == "above" else self.high - xp.exp(-y)
 
-    def coordinate(self, x: Value) -> Value:
+    def coordinate(self, x: Value, xp: Value = None) -> Value:
         """The inverse of ``value``; infinite at and beyond the ends."""
-        xp = namespace(x)
+        xp = xp or namespace(x)
         if self.kind == "line":
             return xp.arcsinh((x - self.centre) / self.scale)
         with np.errstate(divide="ignore", invalid="ignore"):
             y = xp.log(xp.maximum(x - self.low, 0)) if isfinite(self.low) else 0
             return y - xp.log(xp.maximum(self.high - x, 0)) if isfinite(self.high) else y
 
-    def log_slope(self, y: Value) -> Value:
+    def log_slope(self, y: Value, xp: Value = None) -> Value:
         """log dx/dy."""
-        xp = namespace(y)
+        xp = xp or namespace(y)
         if self.kind == "finite":
             return log(self.high - self.low) - 2 * xp.logaddexp(y / 2, -y / 2)
         if self.kind == "line":

@@ -18,12 +18,12 @@ class Modes(NamedTuple):
     log_masses: Array
 
 
-def starting_points(log_density: LogDensity, reach: Array, hints: Array) -> Modes | None:
+def starting_points(log_density: LogDensity, reach: Array) -> Modes | None:
     """The best of some thousand points at every scale that beat their neighbours; None if all are impossible."""
     rng, size = np.random.default_rng(0), reach.shape[1]
     for count in (500 * size, 20_000 * size):
         spreads = rng.choice([1.0, 1.0, 3.0, 10.0, 40.0], (count, size))
-        points = np.clip(np.vstack([rng.normal(0, spreads), hints]), *reach)
+        points = np.clip(rng.normal(0, spreads), *reach)
         values = log_density(points)
         if np.isfinite(values).any():
             break
@@ -72,5 +72,5 @@ def climb(log_density: LogDensity, modes: Modes) -> Modes:
         steady = (power == 1) & ~lost & (np.abs(shift).max(1) < 0.7) & (np.abs(np.linalg.slogdet(spread)[1]) < 0.5 * size)
         settled[live] = np.where(steady, settled[live] + 1, 0) + 3 * ((step > 60) & (power == 1))
     order = np.argsort(-log_masses)
-    order = order[log_masses[order] > log_masses.max() - 25]
+    order = order[log_masses[order] >= log_masses.max() - 25]
     return Modes(means[order], roots[order], log_masses[order])

@@ -29,15 +29,18 @@ def weights_of(edges: Array) -> Array:
 def basis(edges: Value, u: Value, xp: Value = None) -> tuple[Value, Value]:
     """For each u, the nodes of its panel and their weights. Beyond the edges the polynomial goes on straight."""
     xp = xp or namespace(u)
-    edges = xp.asarray(edges)
-    panel = xp.clip(xp.searchsorted(edges, u) - 1, 0, edges.shape[0] - 2)
+    last, edges = len(edges) - 2, xp.asarray(edges)
+    panel = xp.clip(xp.searchsorted(edges, u) - 1, 0, last)
     t = 2 * (u - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
     inside = xp.where(t < -1, -1, xp.where(t > 1, 1, t))
     powers, lower = [xp.ones_like(t)], xp.ones_like(t)
     for k in range(1, DEGREE + 1):
         powers.append(lower * (inside + k * (t - inside)))
         lower = lower * inside
-    return panel[..., None] * DEGREE + np.arange(DEGREE + 1), (xp.stack(powers, axis=-1)[..., None] * BASIS).sum(-2)
+    stacked = xp.stack(powers, axis=-1)
+    # Not a matrix product outside NumPy: on a GPU that would round to 10 bits in single precision.
+    weights = stacked @ BASIS if xp is np else (stacked[..., None] * BASIS).sum(-2)
+    return panel[..., None] * DEGREE + np.arange(DEGREE + 1), weights
 
 
 def interpolate(edges: list[Array], values: Value, u: Value, xp: Value = None) -> Value:

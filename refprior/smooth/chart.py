@@ -66,12 +66,12 @@ class Coordinates:
         return np.count_nonzero(self.matrix[k]) == 1
 
 
-def find_coordinates(space: Space, log_density: LogDensity, hints: Array) -> tuple[Coordinates, list[Array]]:
+def find_coordinates(space: Space, log_density: LogDensity) -> tuple[Coordinates, list[Array]]:
     """Coordinates in which the main mode is about a standard normal, and first edges that take in every mode."""
     plain = Coordinates.plain(space)
-    start = starting_points(plain.pulled_back(log_density), plain.reach, space.line_of(space.locate(hints)[0]))
+    start = starting_points(plain.pulled_back(log_density), plain.reach)
     if start is None:
-        raise InputError("the density is 0 wherever it was tried: no value in the ranges can produce these data", "data")
+        raise InputError("the density is 0 at every point that was tried: narrow the ranges to where the model changes")
     modes = climb(plain.pulled_back(log_density), start)
     if any(axis.kind == "line" for axis in space.axes):
         plain, modes = _recentred(plain, modes)
@@ -95,7 +95,7 @@ def _recentred(plain: Coordinates, modes: Modes) -> tuple[Coordinates, Modes]:
     for k, axis in enumerate(plain.axes):
         if axis.kind == "line":
             x = axis.value(y[..., k])
-            low, centre, high = np.quantile(x[modes.log_masses > modes.log_masses[0] - 5], [0.16, 0.5, 0.84])
+            low, centre, high = np.quantile(x[modes.log_masses >= modes.log_masses[0] - 5], [0.16, 0.5, 0.84])
             axes[k] = replace(axis, centre=centre, scale=max(3 * (high - low), 1e-13 * abs(centre), 1e-100))
             y[..., k] = axes[k].coordinate(x)
     centred = y - y.mean(1, keepdims=True)

@@ -1,7 +1,7 @@
 """A smooth prior or posterior, as users hold it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -31,16 +31,15 @@ class Formula:
     space: Space
     rows: LogDensity
     traced: Callable[[Value], Value] | None = None  # of one vector, where JAX can do it all
-    rough: LogDensity | None = None  # a cheaper likeness, for finding the mass
     marks: Array | None = None  # for one parameter: values between which the density holds no surprise
-    hints: Array = field(default_factory=lambda: np.zeros((0, 1)))  # points worth a try
+    start: tuple[Coordinates, list[Array]] | None = None  # where the mass is, if that has been found
     effort: float = 1  # below 1 where each value is dear
 
 
 class Smooth:
     """A density on the parameters' ranges. All but ``logpdf`` and ``pdf`` need it to be proper."""
 
-    _noun = "prior"
+    noun = "prior"
 
     def __init__(self, label: str, formula: Formula, names: list[str]) -> None:
         self.label, self.formula, self.names = label, formula, names
@@ -48,11 +47,11 @@ class Smooth:
         self._marginals: dict[str, Marginal] = {}
 
     def __repr__(self) -> str:
-        return f"<{self.label} {self._noun} on {', '.join(self.names)}>"
+        return f"<{self.label} {self.noun} on {', '.join(self.names)}>"
 
     @cached_property
     def _rays(self) -> Rays:
-        return Rays(self.space, self.formula.rough or self.formula.rows)
+        return Rays(self.space, self.formula.rows)
 
     @cached_property
     def _chart(self) -> Chart:
@@ -63,8 +62,7 @@ class Smooth:
             edges = [np.union1d(marks, self.space.line_of(formula.marks[1:-1, None]))]
             edges = [np.union1d(edges[0][np.isfinite(edges[0])], [-12, -4, 4, 12])]
         else:
-            hints = formula.hints.reshape(-1, len(self.space))
-            coordinates, edges = find_coordinates(self.space, formula.rough or formula.rows, hints)
+            coordinates, edges = formula.start or find_coordinates(self.space, formula.rows)
         return Chart.of(formula.rows, coordinates, edges, formula.effort)
 
     @cached_property
@@ -73,7 +71,7 @@ class Smooth:
             return None
         if (axis := self._rays.runs_off()) is not None or len(self.space) > limits.GRID_PARAMETERS:
             return axis
-        return self._chart.runs_off(self.formula.rough or self.formula.rows)
+        return self._chart.runs_off(self.formula.rows)
 
     @property
     def proper(self) -> bool:
@@ -85,7 +83,7 @@ class Smooth:
         if self._runs_off is not None:
             name = self.space.names[self._runs_off]
             raise NotApplicableError(
-                f"the {self.label} {self._noun} is improper: it has infinite mass towards an end of the range of "
+                f"the {self.label} {self.noun} is improper: it has infinite mass towards an end of the range of "
                 f"{name}. Only logpdf and pdf apply; narrow that range for the rest",
                 name,
             )
@@ -109,7 +107,7 @@ class Smooth:
         """Values by name as one array, with the parameters along its last axis."""
         for name in values:
             if name not in self.names:
-                raise InputError(f"the {self._noun} has no parameter {name!r}: {checks.choices(name, self.names)}", name)
+                raise InputError(f"the {self.noun} has no parameter {name!r}: {checks.choices(name, self.names)}", name)
         if missing := [name for name in self.names if name not in values]:
             raise InputError(f"give a value for {', '.join(missing)}", missing[0])
         if is_traced(*values.values()):
@@ -130,13 +128,19 @@ class Smooth:
         logs = self.logpdf(**values)
         return namespace(logs).exp(logs)
 
-    def log_rows(self, theta: Array) -> Array:
+    def unnormalised(self, theta: Array, names: list[str] | None = None) -> Array:
+        """The formula at rows whose columns are ``names``: -inf outside the ranges, NaN where it fails."""
+        theta = theta if names is None else theta[:, [names.index(name) for name in self.space.names]]
         inside = self.space.contains(self.space.locate(theta)[0]).all(1) & np.isfinite(theta).all(1)
         result = np.full(len(theta), -np.inf)
-        result[inside] = self.formula.rows(theta if inside.all() else theta[inside]) - (self.log_normaliser or 0.0)
+        result[inside] = self.formula.rows(theta if inside.all() else theta[inside])
+        return result
+
+    def log_rows(self, theta: Array) -> Array:
+        result = self.unnormalised(theta) - (self.log_normaliser or 0.0)
         if np.isnan(result).any():
             where = self.space.describe(theta[np.isnan(result)][0])
-            raise InputError(f"the {self.label} {self._noun} cannot be worked out at {where}, where the model degenerates")
+            raise InputError(f"the {self.label} {self.noun} cannot be worked out at {where}, where the model degenerates")
         return result
 
     def log_traced(self, theta: Value) -> Value:
@@ -172,7 +176,7 @@ class Smooth:
             return DerivedMarginal(self.chart, as_quantity(quantity, self.space.names))
         name = self.names[0] if quantity is None and len(self.names) == 1 else quantity
         if name not in self.names:
-            raise InputError(f"the {self._noun} has no parameter {name!r}: {checks.choices(name, self.names)}")
+            raise InputError(f"the {self.noun} has no parameter {name!r}: {checks.choices(name, self.names)}")
         if name not in self._marginals:
             k, chart = self.space.names.index(name), self.chart
             if isinstance(self.space.ranges[name], Dependent):
@@ -211,13 +215,13 @@ class Smooth:
         """Add the parameters to the PyMC model in context: a variable, or a tuple in the order of ``names``."""
         from refprior.exports.pymc import smooth_variables
 
-        return smooth_variables(self.tabulated, self.names, name)
+        return smooth_variables(self.tabulated, self.names, name, self.sample if self.proper else None)
 
     def to_stan(self, name: str = "prior") -> Any:
-        """Stan code that holds a function ``<name>_lpdf``, with its table inside it."""
-        from refprior.exports.stan import smooth_code
+        """A Stan program that defines and uses ``<name>_lpdf``, as ``.code``, with its table as ``.data``."""
+        from refprior.exports.stan import smooth_program
 
-        return smooth_code(self.tabulated, self.names, name)
+        return smooth_program(self.tabulated, self.names, name)
 
     def plot(self, *others: "Smooth") -> "Figure":
         """The marginal density of each parameter, with those of ``others``."""

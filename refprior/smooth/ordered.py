@@ -24,7 +24,6 @@ Columns = Callable[[Array], Array]
 """From y to a log weight, and then E ½ log det h of each earlier group."""
 
 _BOXES = np.array([3, 4, 5, 6]) / 6  # growing boxes, as fractions of how far y reaches
-_REACH = 24
 
 
 def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
@@ -37,10 +36,11 @@ def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
 
     columns: Columns = lambda y: by_group(space.from_line(y)[0])  # noqa: E731
     terms: list[Table] = []
+    far = 24 if fisher.traceable else 12  # in y; a numerical Fisher matrix runs out of digits sooner
     for k in range(len(space) - 1, starts[1] - 1, -1):
-        mean = _Integrated(columns, space.subspace(space.names[: k + 1]))
+        mean = _Integrated(columns, space.subspace(space.names[: k + 1]), far)
         most = max([1500, 12_000, 40_000][k - 1] // (1 if terms or k < len(space) - 1 else fisher.cost**0.5), 25**k)
-        table = log_table(mean, space.axes[:k], 2e-8 if k < 3 else 1e-6, int(most), _REACH)
+        table = log_table(mean, space.axes[:k], 2e-8 if k < 3 else 1e-6, int(most), far)
         if k in starts:
             terms.append(Table(table.edges, table.values[..., -1] - table.values[..., 0]))
             table = Table(table.edges, np.roll(table.values[..., 1:], 1, axis=-1))
@@ -65,11 +65,11 @@ class _Integrated:
     Where the weight has no finite integral, these are limits over growing boxes, up to constants.
     """
 
-    def __init__(self, columns: Columns, space: Space) -> None:
+    def __init__(self, columns: Columns, space: Space, far: float) -> None:
         self._columns, self._space = columns, space
         self._outer = space.subspace(space.names[:-1])
         probes = self._outer.typical(6)
-        self._ends = np.array(space.axes[-1].reach(4, _REACH + 4))
+        self._ends = np.array(space.axes[-1].reach(4, 28))
         y = np.linspace(*self._ends, 57)
         logs = self._weighted(probes, np.arange(len(probes)), np.tile(y, (len(probes), 1)))[0]
         known = np.flatnonzero(~np.isnan(logs).any(0))
@@ -77,6 +77,7 @@ class _Integrated:
             raise NotApplicableError(f"the information in {space.names[-1]} is undefined over most of its range")
         self._ends = y[known[[0, -1]]]
         open_ = (logs[:, known[[0, -1]]] > logs[:, known].max(1, keepdims=True) - 7).any(0)
+        self._ends = np.where(open_, np.clip(self._ends, -far, far), self._ends) if far < 20 else self._ends
         marks = np.concatenate([np.outer(self._ends[open_], [_BOXES, _BOXES / 2]).ravel(), self._ends, [-14, -7, -2.5, 2.4, 7, 14]])
         self._edges = np.unique(np.clip(marks, *self._ends))
         self._boxes, self._shares = self._ends[None], np.ones(1)

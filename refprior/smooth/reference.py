@@ -13,7 +13,9 @@ from refprior.smooth.ordered import ordered_formula
 
 
 def groups_of(model: Model, order: Any) -> list[list[str]]:
-    """The order as groups. Parameters that it leaves out follow one by one, in the model's order."""
+    """The order as groups. Parameters that it leaves out follow as one group, which
+    makes the prior independent of how they are written.
+    """
     if order is None:
         if len(check_model(model).names) > 1:
             raise InputError(
@@ -26,7 +28,8 @@ def groups_of(model: Model, order: Any) -> list[list[str]]:
         raise InputError(f"order must be a list of parameter names, not {checks.brief(order)}", "order")
     groups = [check_model(model).chosen("order", group) for group in ([order] if isinstance(order, str) else order)]
     named = model.chosen("order", [name for group in groups for name in group])
-    return groups + [[name] for name in model.names if name not in named]
+    rest = [name for name in model.names if name not in named]
+    return [*groups, rest] if rest else groups
 
 
 def reference(model: Model, order: Any = None) -> Smooth:

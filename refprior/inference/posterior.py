@@ -1,0 +1,144 @@
+"""The posterior, by deterministic quadrature."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from refprior.arrays import Array, product
+from refprior.errors import InputError
+from refprior.inference.atoms import AtomicPosterior
+from refprior.inference.likelihood import Likelihood, checked_data
+from refprior.inference.prior import JointPrior, chosen_prior
+from refprior.inference.summary import Summary
+from refprior.model.geometry import Geometry
+from refprior.model.link import Link
+from refprior.model.model import Model
+from refprior.optimum.result import Optimum
+from refprior.smooth.chart import Coordinates, find_coordinates
+from refprior.smooth.density import Formula, Smooth
+
+
+class Posterior(Smooth):
+    """Has the methods of a smooth prior, a summary, and ``notes`` on what the answer rests on."""
+
+    noun = "posterior"
+
+    def __init__(self, label: str, formula: Formula, names: list[str], link: Link, likelihood: Likelihood) -> None:
+        super().__init__(label, formula, names)
+        self._link, self._likelihood = link, likelihood
+
+    @cached_property
+    def _runs_off(self) -> int | None:
+        return self._chart.runs_off(self.formula.rows)
+
+    def summary(self, level: float = 0.95, side: str = "central", **derived: Callable[..., Any]) -> Summary:
+        """The mean, standard deviation, median and interval of each parameter and each named function."""
+        marginals = {name: self.marginal(name) for name in self.names}
+        return Summary.of(marginals | {name: self.marginal(f) for name, f in derived.items()}, level, side, self.notes)
+
+    @cached_property
+    def edges(self) -> list[tuple[str, str]]:
+        """Each (parameter, "lower" or "upper") at which the range, and not the data, cuts the posterior off.
+
+        An end where the model itself stops is not one. Nor is an end at 0, unless the data call for a value
+        over three standard errors beyond it.
+        """
+        u, masses = self.chart.grid(3e4)
+        box = self.space.locate(self.chart.coordinates.parameters(u)[0])[0]
+        found = []
+        for k, (name, axis) in enumerate(zip(self.space.names, self.space.axes, strict=True)):
+            for word, end, sign in (("lower", axis.low, -1), ("upper", axis.high, 1)):
+                if not np.isfinite(end):
+                    continue
+                order = np.argsort(distances := np.abs(box[:, k] - end))
+                ladder = masses[order].cumsum()
+                near, first, third = distances[order[ladder.searchsorted([0.01, 0.25, 0.75])]]
+                # Within a fifth of the quartiles' spread of the end lies 1% of the mass, or more.
+                if near < 0.2 * (third - first) and self._goes_on(box[order[ladder.searchsorted(0.25)]], k, end, sign * third):
+                    found.append((name, word))
+        return found
+
+    def _goes_on(self, typical: Array, k: int, end: float, step: float) -> bool:
+        """Whether the model is valid just beyond an end, and gives new distributions there."""
+        probes = np.tile(typical, (14, 1))
+        probes[:, k] = end + step * np.append([0, -1e-3, 1e-3], 2.0 ** np.arange(-2, 20, 2))
+        theta, logs = np.zeros(probes.shape), np.full(len(probes), -np.inf)
+        for row in range(len(probes)):
+            try:
+                theta[row] = self.space.place(probes[row : row + 1])[0]
+                self._link.states(theta[row : row + 1])
+            except InputError:
+                break
+            logs[row] = np.nan_to_num(self._likelihood(theta[row : row + 1])[0], nan=-np.inf, neginf=-np.inf)
+        if not np.isfinite(logs[2]):
+            return False
+        if abs(theta[0, k]) < 1e-12 * abs(step) or not self.space.is_box:
+            inside = self._likelihood(self.chart.coordinates.parameters(self.chart.grid(200)[0])[0]).max()
+            return bool(logs.max() > inside + 4.5)
+        turn = np.abs(end / np.pi - np.round(end / np.pi)) < 1e-9  # an angle comes round to where it has been
+        return not turn
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"the posterior of {name} is cut off by the {word} end of its range: that end sets the answer, not only the data"
+            for name, word in self.edges
+        ]
+        return notes + [f"probabilities are only good to about {self.error:.0e}"] * (self.error > 1e-3)
+
+
+def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> Any:
+    """The posterior under ``prior``: by default ``reference(model, order)``; also "jeffreys" or "flat".
+
+    ``data`` has a row for each observation. On the atoms of ``solve`` the result has weights and moments only.
+
+    >>> model = rp.Model(lambda s: rp.Poisson(s + 3), s=(0, np.inf))
+    >>> round(float(posterior(model, [3]).marginal("s").ppf(0.95)), 3)
+    4.901
+    """
+    if isinstance(prior, Optimum):
+        return AtomicPosterior(model, data, prior)
+    link = Link.of(model)
+    parts = checked_data(link, data)
+    Geometry(link)  # refuses a density that does not integrate to 1
+    given, prior = isinstance(prior, Smooth), chosen_prior(model, prior, order)
+    if not given and prior.space.names != model.space.names and not model.space.is_box:
+        link = Link.of(model, prior.space)
+    space, log_prior = link.space, JointPrior(model, prior, link.space.names)
+    link.try_states(_wide_points(link))
+    likelihood = Likelihood(link, parts)
+    rough = Likelihood(link, parts, binned=True) if likelihood.can_bin else likelihood
+    coordinates, edges = find_coordinates(space, lambda theta: log_prior(theta) + rough.guide(theta))
+    near = coordinates.parameters(2 * np.random.default_rng(0).normal(size=(12, len(space))) * np.linspace(0, 1, 12)[:, None])[0]
+    exact = likelihood(near)
+    if not np.isfinite(exact).any():
+        raise likelihood.refuse(np.vstack([near, _wide_points(link)]))
+    if rough is not likelihood and np.isfinite(exact).all() and np.ptp(exact - rough(near)) < 1e-6:
+        likelihood = rough
+    formula = Formula(
+        space,
+        rows=lambda theta: log_prior(theta) + likelihood(theta),
+        traced=lambda theta: log_prior.traced(theta) + likelihood.traced(theta),
+        start=(coordinates, edges),
+        effort=min(prior.formula.effort * 4, 1, 3e3 / likelihood.cost),
+    )
+    result = Posterior(prior.label, formula, [*model.names, *model.priors], link, likelihood)
+    if (axis := result._runs_off) is not None:
+        raise InputError(
+            f"the posterior is improper: these data do not tame the {prior.label} prior towards an end of the range "
+            f"of {space.names[axis]}. Add data, or narrow that range",
+            "data",
+        )
+    for note in result.notes:
+        warnings.warn(note, stacklevel=2)
+    return result
+
+
+def _wide_points(link: Link) -> Array:
+    """Points at every scale, and in every corner."""
+    space = link.space
+    y = np.vstack([space.typical(200, 1) ** 3 * 20, product([np.array([-30.0, 0.1, 30.0])] * len(space))])
+    return space.from_line(np.clip(y, *Coordinates.plain(space).reach))[0]
