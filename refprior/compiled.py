@@ -57,7 +57,7 @@ def trace(function: Callable[[Any], Any], size: int, subject: str) -> Any:
                 f"and jnp.where in place of if ({str(error).splitlines()[0]})",
                 subject,
             ) from error
-        literals = [getattr(v, "val", None) for equation in traced.eqns for v in equation.invars]
+        literals: list[Any] = [getattr(v, "val", None) for equation in traced.eqns for v in equation.invars]
         captured = (c for c in [*traced.consts, *literals] if np.ndim(c) and not isinstance(c, jax.Array))
         if any(constant.dtype == np.float32 for constant in captured):
             # While one of the user's own float32 traces is alive, JAX hands out its rounded copy of the array.

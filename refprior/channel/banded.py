@@ -40,9 +40,11 @@ class Banded(Channel):
 
     @classmethod
     def build(
-        cls, layout: Iterator[tuple[Array, slice]], rows_of: Callable[[Array, slice], tuple[Array, Array]],
+        cls,
+        layout: Iterator[tuple[Array, slice]],
+        rows_of: Callable[[Array, slice], tuple[Array, Array]],
         shape: tuple[int, int],
-    ) -> "Banded":  # fmt: skip
+    ) -> "Banded":
         pieces, entropies = [], np.empty(shape[0])
         for rows, columns in layout:
             values, entropies[rows] = rows_of(rows, columns)

@@ -76,7 +76,8 @@ class ScaledNormalMean(_Even):
         room = np.sqrt((1.1 * spreads / spreads.min()) ** 2 - 1)
         self._knee = ((np.abs(means - self._origin) + 5 * spreads) / room).max()
         ends = np.array([(means - reach * spreads).min(), (means + reach * spreads).max()]) - self._origin
-        self._span(*np.arcsinh(ends / self._knee), accuracy.step * spreads.min() / self._knee)
+        low, high = np.arcsinh(ends / self._knee)
+        self._span(low, high, accuracy.step * spreads.min() / self._knee)
 
     def log_rows(self, states: Array, columns: slice = slice(None)) -> Array:
         t, spread = self._nodes(columns), self._spread(states)[:, None]

@@ -78,7 +78,7 @@ class Count(Line):
         count = self._integers()
         rest, log_weights = self.top - count, np.zeros(len(count))
         if not self.exact:
-            table = np.linspace(*self._y, 2000)
+            table = np.linspace(self._y[0], self._y[1], 2000)
             z = self._stretch(self._y[:1])[0] + self._accuracy.step * np.arange(self._steps)
             y = np.interp(z, self._stretch(table)[0], table)
             for _ in range(4):

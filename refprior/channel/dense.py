@@ -33,7 +33,7 @@ class Dense(Channel):
     @classmethod
     def of(cls, matrix: Array, sums: Array | None = None) -> "Dense":
         sums = matrix.sum(1) if sums is None else sums
-        raw = np.concatenate([row_entropies(matrix[rows]) for rows in blocks(*matrix.shape, 2**15)])
+        raw = np.concatenate([row_entropies(matrix[rows]) for rows in blocks(len(matrix), matrix.shape[1], 2**15)])
         return cls(matrix, 1 / sums, raw / sums + np.log(sums))
 
     @property

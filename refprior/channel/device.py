@@ -15,8 +15,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from refprior.arrays import Array, Value
 from refprior.channel.base import Channel
-from refprior.channel.gram import DenseGram, Gram, Solve
 from refprior.channel.dense import Dense
+from refprior.channel.gram import DenseGram, Gram, Solve
 from refprior.information import row_entropies
 
 

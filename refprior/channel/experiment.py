@@ -37,9 +37,15 @@ class Experiment:
     """``extent`` holds states that span all that the work can reach; points are in box coordinates."""
 
     def __init__(
-        self, geometry: Geometry, n: int, extent: Array, accuracy: Accuracy, sampling: Sampling | None,
-        memory: float, nuisance: Nuisance | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        geometry: Geometry,
+        n: int,
+        extent: Array,
+        accuracy: Accuracy,
+        sampling: Sampling | None,
+        memory: float,
+        nuisance: Nuisance | None = None,
+    ) -> None:
         self.geometry, self.n, self.memory = geometry, n, memory
         self._extent, self._accuracy, self._sampling, self.nuisance = extent, accuracy, sampling, nuisance
         self._statistics = reduce(geometry, n, extent, accuracy)
@@ -78,7 +84,9 @@ class Experiment:
         fresh = copy.copy(self)
         heaviest = np.argsort(-weights)[:300]
         focus = None if self.nuisance else (self.geometry.link.at(support[heaviest]), weights[heaviest] ** 0.5)
-        fresh._sampling = self._sampling._replace(effort=3 * self._sampling.effort, stream=self._sampling.stream + 1, focus=focus)
+        fresh._sampling = self._sampling._replace(
+            effort=3 * self._sampling.effort, stream=self._sampling.stream + 1, focus=focus
+        )
         fresh.outcomes = fresh._draw()
         return fresh
 

@@ -1,5 +1,6 @@
 """Gram matrices W diag(1/q) Wᵀ, which are minus the Hessian of the information, and their factors."""
 
+import itertools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class Gram(Protocol):
     def factor(self, diagonal: Array, ridge: float) -> Solve:
         """Solve with ``diagonal`` added and the own diagonal raised by the fraction ``ridge``.
 
-        The result holds until the next call. Raises ``numpy.linalg.LinAlgError`` where rounding has cost the sum its definiteness.
+        The result holds until the next call. Raises ``LinAlgError`` where rounding has cost the sum its definiteness.
         """
 
     def overlaps(self, least: float) -> tuple[Array, Array, Array]:
@@ -94,9 +95,13 @@ class BandGram:
         middle = len(widths) // 2
         first = max(wide[wide < middle].max(initial=0) + 1, rows.searchsorted(widths.max()))
         last = min(wide[wide >= middle].min(initial=len(widths)), rows.searchsorted(rows[-1] - widths.max()) - 1)
-        cuts = [0, first, last, len(widths)] if first < last and rows[last] - rows[first] > 4 * widths.max() else [0, len(widths)]
+        cuts = (
+            [0, first, last, len(widths)]
+            if first < last and rows[last] - rows[first] > 4 * widths.max()
+            else [0, len(widths)]
+        )
         segments = []
-        for start, stop in zip(cuts[:-1], cuts[1:], strict=True):
+        for start, stop in itertools.pairwise(cuts):
             # The fill from the piece before reaches as far as that piece's last rows do.
             reach = max([0] + [rows[k + 1] + widths[k] - 1 - rows[start] for k in range(start)])
             band = np.zeros((rows[stop] - rows[start], max(widths[start:stop].max(), reach)))

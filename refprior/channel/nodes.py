@@ -34,10 +34,7 @@ class Nodes(Statistic):
         self._known_breaks: dict[bytes, Array] = {}
         probes = self._representatives(probes)
         edges = self._first_edges(probes)
-        if self.moving:
-            edges = subdivide(edges, 2)
-        else:
-            edges = self._adapt(probes, edges, 1e3 * self._least)
+        edges = subdivide(edges, 2) if self.moving else self._adapt(probes, edges, 1000.0 * self._least)
         self._edges, self._narrow_order = subdivide(edges, accuracy.parts), 2 + 2 * accuracy.parts
         self._lay(self._edges, np.full(len(self._edges) - 1, 16), probes)
 
@@ -45,7 +42,9 @@ class Nodes(Statistic):
         """Some of the states, with one at least for each place and width that their densities take."""
         frame = self._law.frame(states)
         octave = np.round(np.log2(frame.scale))
-        distinct = np.unique(np.column_stack([octave, np.round(frame.centre / 2**octave)]), axis=0, return_index=True)[1]
+        distinct = np.unique(np.column_stack([octave, np.round(frame.centre / 2**octave)]), axis=0, return_index=True)[
+            1
+        ]
         return states[np.union1d(distinct, evenly(np.arange(len(states)), 128))]
 
     def _first_edges(self, states: Array) -> Array:

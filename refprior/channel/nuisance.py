@@ -103,7 +103,9 @@ class Nuisance:
         """With the panels of the axes from ``first`` on cut to what n observations resolve, at these points."""
         axes = list(self.axes)
         for k in range(first, len(axes)):
-            others = product([np.quantile(axis.nodes[0], [0.3, 0.5, 0.7] if j != k else [0.5]) for j, axis in enumerate(axes)])
+            others = product(
+                [np.quantile(axis.nodes[0], [0.3, 0.5, 0.7] if j != k else [0.5]) for j, axis in enumerate(axes)]
+            )
             lines = np.hstack([np.repeat(points, len(others), 0), np.tile(others, (len(points), 1))])
             axes[k] = axes[k].resolving(partial(_longest_step, geometry, n, lines, points.shape[1] + k))
         return replace(self, axes=axes)

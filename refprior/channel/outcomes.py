@@ -61,7 +61,9 @@ class Listed(Outcomes):
         if line := self._band:
             layout = runs(np.argsort(line.position(states)), *line.windows(states))
             return Banded.build(
-                layout, lambda rows, columns: normalised_rows(line.log_rows(states[rows], columns)), (len(states), self.size)
+                layout,
+                lambda rows, columns: normalised_rows(line.log_rows(states[rows], columns)),
+                (len(states), self.size),
             )
         left, entropies = _rows(self._halves[0], states)
         if not self._halves[1]:

@@ -100,7 +100,9 @@ def _repeated(single: Statistic, c: _Component) -> list[Statistic]:
     if c.n == 1:
         return [single]
     if single.size == 2 and single.exact:
-        return [counts.BinomialSum(c.n, lambda s: np.exp(np.minimum(single.log_rows(s)[:, 1], 0)), c.states, c.accuracy)]
+        return [
+            counts.BinomialSum(c.n, lambda s: np.exp(np.minimum(single.log_rows(s)[:, 1], 0)), c.states, c.accuracy)
+        ]
     return [Tallies(single, c.n, c.states, c.accuracy)]
 
 
@@ -155,7 +157,11 @@ def _poisson_sums(components: list[_Component], states: Array, accuracy: Accurac
     for c in components:
         profile = states[:, c.column(0)] / states[:, c.column(0)].max()
         middle = len(profile) // 2
-        alike = (p for known, p in pools if abs(known[middle] - profile[middle]) < 1e-13 and np.allclose(known, profile, 1e-13, 0))
+        alike = (
+            p
+            for known, p in pools
+            if abs(known[middle] - profile[middle]) < 1e-13 and np.allclose(known, profile, 1e-13, 0)
+        )
         if (pool := next(alike, None)) is None:
             pools.append((profile, pool := {}))
         pool[c.column(0)] = c.n
@@ -179,7 +185,9 @@ def reduce(
             means.append(c)
         elif c.group.kind is families.Poisson:
             rates.append(c)
-        elif (known := _KNOWN.get(c.group.kind, lambda _: None)(c)) is not None and not (single and known and known[0].moving):
+        elif (known := _KNOWN.get(c.group.kind, lambda _: None)(c)) is not None and not (
+            single and known and known[0].moving
+        ):
             statistics += known
         else:
             law = geometry.law(c.group, c.element)

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from refprior.arrays import Array, Value, blocks
 from refprior.channel.base import Channel
-from refprior.channel.gram import DenseGram
 from refprior.channel.dense import Dense
+from refprior.channel.gram import DenseGram
 from refprior.channel.outcomes import Outcomes
 from refprior.channel.statistic import LOG_ZERO, Statistic
 from refprior.information import floored_log
@@ -24,9 +24,14 @@ class Draws:
     """Data sets from the given states, as what their likelihood depends on."""
 
     def __init__(
-        self, statistics: list[Statistic], joints: list[JointLaw], n: int, states: Array, sources: Array,
+        self,
+        statistics: list[Statistic],
+        joints: list[JointLaw],
+        n: int,
+        states: Array,
+        sources: Array,
         rng: np.random.Generator,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._statistics, self.size = statistics, len(sources)
         features = [statistic.draw(states, sources, rng) for statistic in statistics] or [np.zeros((self.size, 0))]
         thin = any(map(sparse.issparse, features))
@@ -99,6 +104,7 @@ class Sampled(Outcomes):
             excess = floored_log(rows) - floored_log(marginal[part]) - divergences[:, None]
             terms[part] = weights @ (rows * excess)
         terms /= self._tilts
-        slope = self._regress(sum(terms[part] / self._tilts[part] @ rows for part, _, rows in self._rows(self._cover)))
+        moments: Value = sum(terms[part] / self._tilts[part] @ rows for part, _, rows in self._rows(self._cover))
+        slope = self._regress(moments)
         fitted = np.concatenate([rows @ slope for _, _, rows in self._rows(self._cover)]) / self._tilts
         return float(np.linalg.norm((terms - fitted) * self._tilts))

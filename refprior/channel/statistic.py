@@ -78,7 +78,9 @@ def draw_tallies(masses: Array, sources: Array, n: int, rng: np.random.Generator
     ladder = (np.minimum(masses.cumsum(1), 1) + np.arange(len(masses))[:, None]).ravel()
     picks = ladder.searchsorted(sources[:, None] + rng.random((len(sources), n)) * (1 - 1e-12), side="right")
     columns = (picks % masses.shape[1]).ravel()
-    return sparse.csr_array((np.ones(len(columns)), columns, np.arange(len(sources) + 1) * n), (len(sources), masses.shape[1]))
+    return sparse.csr_array(
+        (np.ones(len(columns)), columns, np.arange(len(sources) + 1) * n), (len(sources), masses.shape[1])
+    )
 
 
 def stirling_error(x: Array) -> Array:

@@ -55,7 +55,7 @@ class Streamed(Channel):
         return len(self._rows), self._outcomes
 
     def mix(self, weights: Array) -> Array:
-        return sum(block.mix(weights[part]) for part, block in self._blocks(self._stored))
+        return sum((block.mix(weights[part]) for part, block in self._blocks(self._stored)), np.zeros(self._outcomes))
 
     def expect(self, values: Array) -> Array:
         return np.concatenate([block.expect(values) for _, block in self._blocks(self._stored)])

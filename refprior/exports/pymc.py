@@ -26,7 +26,9 @@ class _Tensors:
         return getattr(pt, name)
 
 
-def smooth_variables(spec: Tabulated, names: list[str], name: str | None, sample: Callable[..., dict[str, Array]] | None) -> Any:
+def smooth_variables(
+    spec: Tabulated, names: list[str], name: str | None, sample: Callable[..., dict[str, Array]] | None
+) -> Any:
     """One parameter is a variable of its own. Several are functions of a vector of unbounded coordinates."""
     xp = _Tensors()
     if len(names) == 1:

@@ -13,13 +13,72 @@ from refprior.quadrature.axis import Axis
 from refprior.quadrature.table import BASIS, DEGREE
 
 _RESERVED = frozenset(
-    "array auto break cholesky_factor_corr cholesky_factor_cov column_stochastic_matrix complex complex_matrix "
-    "complex_row_vector complex_vector continue corr_matrix cov_matrix data else export extern false fatal_error "
-    "for functions generated if implements in int jacobian lower matrix model multiplier offset ordered parameters "
-    "positive_ordered print profile quantities real reject repeat return row_stochastic_matrix row_vector simplex "
-    "static struct sum_to_zero_matrix sum_to_zero_vector target then transformed true truncate tuple typedef "
-    "unit_vector until upper var vector void while".split()
-)  # noqa: SIM905
+    [
+        "array",
+        "auto",
+        "break",
+        "cholesky_factor_corr",
+        "cholesky_factor_cov",
+        "column_stochastic_matrix",
+        "complex",
+        "complex_matrix",
+        "complex_row_vector",
+        "complex_vector",
+        "continue",
+        "corr_matrix",
+        "cov_matrix",
+        "data",
+        "else",
+        "export",
+        "extern",
+        "false",
+        "fatal_error",
+        "for",
+        "functions",
+        "generated",
+        "if",
+        "implements",
+        "in",
+        "int",
+        "jacobian",
+        "lower",
+        "matrix",
+        "model",
+        "multiplier",
+        "offset",
+        "ordered",
+        "parameters",
+        "positive_ordered",
+        "print",
+        "profile",
+        "quantities",
+        "real",
+        "reject",
+        "repeat",
+        "return",
+        "row_stochastic_matrix",
+        "row_vector",
+        "simplex",
+        "static",
+        "struct",
+        "sum_to_zero_matrix",
+        "sum_to_zero_vector",
+        "target",
+        "then",
+        "transformed",
+        "true",
+        "truncate",
+        "tuple",
+        "typedef",
+        "unit_vector",
+        "until",
+        "upper",
+        "var",
+        "vector",
+        "void",
+        "while",
+    ]
+)
 
 
 class StanProgram(NamedTuple):
@@ -41,14 +100,19 @@ def _identifiers(names: list[str], prefix: str) -> dict[str, str]:
 
 
 def _extreme(function: str, planes: list[list[float]], names: list[str]) -> str:
-    terms = [" + ".join([repr(p[-1] + 0.0), *(f"({a!r}) * {v}" for a, v in zip(p[:-1], names, strict=False) if a)]) for p in planes]
+    terms = [
+        " + ".join([repr(p[-1] + 0.0), *(f"({a!r}) * {v}" for a, v in zip(p[:-1], names, strict=False) if a)])
+        for p in planes
+    ]
     return reduce(lambda first, second: f"{function}({first}, {second})", terms) if terms else ""
 
 
 def _ends(spec: Tabulated, k: int, names: list[str]) -> list[str]:
     """Expressions for the two ends of a range; empty where infinite."""
     if spec.names[k] in spec.bounds:
-        return [_extreme(function, side, names) for function, side in zip(("fmax", "fmin"), spec.planes(k), strict=True)]
+        return [
+            _extreme(function, side, names) for function, side in zip(("fmax", "fmin"), spec.planes(k), strict=True)
+        ]
     return [repr(float(end)) if isfinite(end) else "" for end in (spec.axes[k].low, spec.axes[k].high)]
 
 

@@ -45,7 +45,9 @@ class AtomicPosterior:
     def __init__(self, model: Model, data: Any, prior: Optimum) -> None:
         link = Link.of(model)
         if set(prior.points) != set(model.names):
-            raise InputError(f"the atoms are over {', '.join(prior.points)}, but the model has {', '.join(model.names)}", "prior")
+            raise InputError(
+                f"the atoms are over {', '.join(prior.points)}, but the model has {', '.join(model.names)}", "prior"
+            )
         parts = checked_data(link, data)
         likelihood, self.points, self.names = Likelihood(link, parts), prior.points, list(prior.points)
         box = model.space.locate(np.column_stack([prior.points[name] for name in model.space.names]))[0]
@@ -62,7 +64,9 @@ class AtomicPosterior:
 
     def marginal(self, quantity: str | Callable[..., Any] | None = None) -> AtomicMarginal:
         if callable(quantity):
-            return AtomicMarginal(as_quantity(quantity, self.names)(np.column_stack(list(self.points.values()))), self.weights)
+            return AtomicMarginal(
+                as_quantity(quantity, self.names)(np.column_stack(list(self.points.values()))), self.weights
+            )
         name = self.names[0] if quantity is None and len(self.names) == 1 else quantity
         if name not in self.points:
             raise InputError(f"the posterior has no parameter {name!r}: {checks.choices(name, self.names)}")

@@ -75,7 +75,11 @@ def coverage(
     >>> round(coverage(rp.Model(rp.Bernoulli, p=(0, 1)), n=10, at={"p": 0.1}).value, 4)
     0.9872
     """
-    n, draws, seed = checks.count("n", n), checks.count("draws", draws, 100, 10**8), checks.count("seed", seed, 0, 2**63)
+    n, draws, seed = (
+        checks.count("n", n),
+        checks.count("draws", draws, 100, 10**8),
+        checks.count("seed", seed, 0, 2**63),
+    )
     levels = tail_levels(level, side)
     if isinstance(prior, Optimum):
         refuse_intervals()
@@ -92,14 +96,17 @@ def coverage(
         raise InputError(f"at must be a dict of true values, such as {{{parameter!r}: 0.5}}", "at")
     true = dict(zip(at, np.broadcast_arrays(*(checks.real_array("at", value) for value in at.values())), strict=True))
     shape = next(iter(true.values())).shape if true else ()
-    log_prior, latent = JointPrior(model, prior, geometry.link.space.names), [prior_axis(p) for p in model.priors.values()]
+    log_prior, latent = (
+        JointPrior(model, prior, geometry.link.space.names),
+        [prior_axis(p) for p in model.priors.values()],
+    )
     values, errors = np.zeros(shape), np.zeros(shape)
     for index in np.ndindex(shape):
         point = {name: float(array[index]) for name, array in true.items()}
         trial = _Trial(model, geometry, n, point, Nuisance(latent))
         values[index], errors[index] = trial.coverage(log_prior, levels, draws, seed)
-    result = (values, errors) if shape else (float(values), float(errors))
-    return Coverage(*result, dict(at), parameter, level, prior.label)
+    value, error = (values, errors) if shape else (float(values), float(errors))
+    return Coverage(value, error, dict(at), parameter, level, prior.label)
 
 
 class _Trial:
@@ -130,7 +137,7 @@ class _Trial:
 
         def squares(moves: Array) -> Array:
             states = self._link.states(plain.parameters(np.vstack([0 * moves, moves]))[0])
-            return self._geometry.distance(*np.split(states, 2), self._n) ** 2
+            return self._geometry.distance(states[: len(moves)], states[len(moves) :], self._n) ** 2
 
         for _ in range(3):
             steps = np.minimum(steps * 0.1 / np.sqrt(squares(np.diag(steps)) + 1e-300), 1e-2)
@@ -149,7 +156,10 @@ class _Trial:
             covariance = vectors / (np.abs(values) + (1 if last else 1e-12)) @ vectors.T
             if not last:
                 widths = np.sqrt(np.diag(covariance)) * np.cosh(shift)
-                axes = [replace(a, centre=x, scale=3 * w) if a.kind == "line" else a for a, x, w in zip(space.axes, box, widths, strict=True)]
+                axes = [
+                    replace(a, centre=x, scale=3 * w) if a.kind == "line" else a
+                    for a, x, w in zip(space.axes, box, widths, strict=True)
+                ]
                 spreads = np.where([a.kind == "line" for a in axes], np.inf, spreads)
                 coordinates = Coordinates.plain(space, axes)
         return replace(coordinates, matrix=np.linalg.cholesky(covariance))
@@ -160,7 +170,10 @@ class _Trial:
         rules = []
         for scale in np.diag(coordinates.matrix):
             far = np.arcsinh(40 / scale)
-            half = np.append(np.minimum([0, 0.9, 1.7, 2.5, 3.4] if size < 3 else [0, 1.3, 2.4], far), np.linspace(3.4, far, 4 if size < 3 else 2)[1:])
+            half = np.append(
+                np.minimum([0, 0.9, 1.7, 2.5, 3.4] if size < 3 else [0, 1.3, 2.4], far),
+                np.linspace(3.4, far, 4 if size < 3 else 2)[1:],
+            )
             edges = subdivide(np.union1d(-half, half), parts * (4 if size == 1 else 1))
             z, weights = rule(edges[:-1], edges[1:], 6 if size < 3 else 4)
             rules.append((np.sinh(z), weights * np.cosh(z)))
@@ -173,7 +186,9 @@ class _Trial:
         rim = (np.abs(u * np.diag(coordinates.matrix)) > 25).any(1) & (coordinates.shift > -20).all()
         return states[kept], logs[kept], np.column_stack([np.ones(len(u)), u[:, 0] < 0, rim])[kept]
 
-    def coverage(self, log_prior: JointPrior, levels: tuple[float, float], draws: int, seed: int) -> tuple[float, float]:
+    def coverage(
+        self, log_prior: JointPrior, levels: tuple[float, float], draws: int, seed: int
+    ) -> tuple[float, float]:
         if any(self._end):  # the posterior CDF is 0 or 1 there, whatever the data
             return float(levels[0] == 0 if self._end[0] else levels[1] == 1), 0.0
         size = len(self._coordinates.shift)
@@ -193,11 +208,15 @@ class _Trial:
                 clear = np.abs(better[:, None] - [x for x in levels if 0 < x < 1]).min(1) > np.abs(better - cdf)
                 if probabilities @ ~clear < 1e-9:
                     return float(probabilities @ held(better)), 0.0
-            elif np.abs(better - cdf).mean() < 0.1 * draws**-0.5 or (size == 4 and np.abs(better - cdf).mean() < draws**-0.5):
+            elif np.abs(better - cdf).mean() < 0.1 * draws**-0.5 or (
+                size == 4 and np.abs(better - cdf).mean() < draws**-0.5
+            ):
                 value = held(_cdfs(repetitions, *(grid if size < 4 else finer), pilot=False)).mean()
                 return float(value), float(np.sqrt(max(value * (1 - value), 1 / draws) / draws))
             grid, cdf = finer, better
-        raise ConvergenceError("the posteriors vary too much between data sets for one quadrature rule: raise n, or lower draws")
+        raise ConvergenceError(
+            "the posteriors vary too much between data sets for one quadrature rule: raise n, or lower draws"
+        )
 
 
 def _cdfs(repetitions: Repetitions, states: Array, log_masses: Array, marks: Array, pilot: bool) -> Array:
@@ -209,8 +228,12 @@ def _cdfs(repetitions: Repetitions, states: Array, log_masses: Array, marks: Arr
             logs += log_masses[nodes]
             top = np.fmax(peaks[part], np.fmax.reduce(logs, axis=1, keepdims=True))
             logs -= top
-            sums[part] = sums[part] * np.exp(peaks[part] - top) + np.exp(np.fmax(logs, -100, out=logs), out=logs) @ marks[nodes]
+            sums[part] = (
+                sums[part] * np.exp(peaks[part] - top) + np.exp(np.fmax(logs, -100, out=logs), out=logs) @ marks[nodes]
+            )
             peaks[part] = top
     if (sums[:, 2] > 0.02 * sums[:, 0]).any():
-        raise InputError("some data sets that could arise leave the posterior improper: raise n, or narrow the ranges", "n")
+        raise InputError(
+            "some data sets that could arise leave the posterior improper: raise n, or narrow the ranges", "n"
+        )
     return sums[:, 1] / sums[:, 0]

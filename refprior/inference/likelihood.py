@@ -28,7 +28,9 @@ def checked_data(link: Link, data: Any) -> list[Array]:
     """An array of shape (n, *one observation's shape) for each of the model's distributions."""
     groups = link.groups
     if len(groups) > 1 and not (isinstance(data, tuple) and len(data) == len(groups)):
-        raise InputError(f"the model is a tuple of {len(groups)} distributions: data must be a tuple of as many arrays", "data")
+        raise InputError(
+            f"the model is a tuple of {len(groups)} distributions: data must be a tuple of as many arrays", "data"
+        )
     whole = len(groups) > 1 or (isinstance(data, tuple) and len(data) == 1 and np.ndim(data[0]) > len(groups[0].shape))
     parts = [checks.real_array("data", part) for part in (data if whole else [data])]
     for group, part in zip(groups, parts, strict=True):
@@ -36,7 +38,9 @@ def checked_data(link: Link, data: Any) -> list[Array]:
         if part.shape[1:] != shape or part.ndim == 0 or len(part) == 0:
             hint = ": for one observation, wrap it in a list" if part.shape == shape else ""
             wanted = ", ".join(["n", *map(str, shape)]) + "," * (not shape)
-            raise InputError(f"data must have the shape ({wanted}), a row for each observation, not {part.shape}{hint}", "data")
+            raise InputError(
+                f"data must have the shape ({wanted}), a row for each observation, not {part.shape}{hint}", "data"
+            )
         if len(part) != len(parts[0]):
             raise InputError(f"the parts of the data must be equally long, not {len(parts[0])} and {len(part)}", "data")
         _check_values(link, group, part.reshape(len(part), -1))
@@ -62,7 +66,11 @@ def _binned(values: Array, weights: Array) -> tuple[Array, Array]:
     """Sorted values replaced by polynomial interpolation nodes, exact to the 8th degree in each of 200 bins."""
     if len(values) <= _MANY:
         return values, weights
-    ranks = np.unique(np.clip(len(values) / (1 + np.exp(-2.5 * np.sinh(np.linspace(-2.5, 2.5, 200)))), 100, len(values) - 100).astype(int))
+    ranks = np.unique(
+        np.clip(len(values) / (1 + np.exp(-2.5 * np.sinh(np.linspace(-2.5, 2.5, 200)))), 100, len(values) - 100).astype(
+            int
+        )
+    )
     edges, inner = values[ranks], slice(ranks[0], ranks[-1])
     nodes, shares = basis(edges, values[inner])
     sums = np.bincount(nodes.ravel(), (shares * weights[inner, None]).ravel(), DEGREE * (len(edges) - 1) + 1)
@@ -76,7 +84,10 @@ class Likelihood:
         self._link, self._parts = link, parts
         self._condensed = [self._condense(group, part, binned) for group, part in zip(link.groups, parts, strict=True)]
         self.cost = sum(values.size for values, _ in self._condensed)
-        self.can_bin = any(len(v) > _MANY and not (g.discrete or g.event_shape) for g, (v, _) in zip(link.groups, self._condensed, strict=True))
+        self.can_bin = any(
+            len(v) > _MANY and not (g.discrete or g.event_shape)
+            for g, (v, _) in zip(link.groups, self._condensed, strict=True)
+        )
         self._batched = Batched(self._evaluate, self.cost / 4)
 
     @staticmethod
@@ -93,8 +104,10 @@ class Likelihood:
 
     def _evaluate(self, theta: Value) -> Value:
         """The log likelihood of the data that are possible, and a measure of how far off the others are."""
-        total, misfit = 0.0, 0.0
-        for group, family, (values, weights) in zip(self._link.groups, self._link.distributions(theta), self._condensed, strict=True):
+        total = misfit = jnp.zeros(())
+        for group, family, (values, weights) in zip(
+            self._link.groups, self._link.distributions(theta), self._condensed, strict=True
+        ):
             logs = jax.vmap(family.log_prob)(values)
             possible = logs > -jnp.inf
             total += (weights * jnp.where(possible, logs, 0)).sum()

@@ -57,7 +57,9 @@ class Posterior(Smooth):
                 ladder = masses[order].cumsum()
                 near, first, third = distances[order[ladder.searchsorted([0.01, 0.25, 0.75])]]
                 # Within a fifth of the quartiles' spread of the end lies 1% of the mass, or more.
-                if near < 0.2 * (third - first) and self._goes_on(box[order[ladder.searchsorted(0.25)]], k, end, sign * third):
+                if near < 0.2 * (third - first) and self._goes_on(
+                    box[order[ladder.searchsorted(0.25)]], k, end, sign * third
+                ):
                     found.append((name, word))
         return found
 
@@ -84,7 +86,8 @@ class Posterior(Smooth):
     @property
     def notes(self) -> list[str]:
         notes = [
-            f"the posterior of {name} is cut off by the {word} end of its range: that end sets the answer, not only the data"
+            f"the posterior of {name} is cut off by the {word} end of its range: "
+            "that end sets the answer, not only the data"
             for name, word in self.edges
         ]
         return notes + [f"probabilities are only good to about {self.error:.0e}"] * (self.error > 1e-3)
@@ -112,7 +115,9 @@ def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> 
     likelihood = Likelihood(link, parts)
     rough = Likelihood(link, parts, binned=True) if likelihood.can_bin else likelihood
     coordinates, edges = find_coordinates(space, lambda theta: log_prior(theta) + rough.guide(theta))
-    near = coordinates.parameters(2 * np.random.default_rng(0).normal(size=(12, len(space))) * np.linspace(0, 1, 12)[:, None])[0]
+    near = coordinates.parameters(
+        2 * np.random.default_rng(0).normal(size=(12, len(space))) * np.linspace(0, 1, 12)[:, None]
+    )[0]
     exact = likelihood(near)
     if not np.isfinite(exact).any():
         raise likelihood.refuse(np.vstack([near, _wide_points(link)]))

@@ -20,7 +20,9 @@ NAMED = ("reference", "jeffreys", "flat")
 def chosen_prior(model: Model, prior: Any, order: Any) -> Smooth:
     count = len(check_model(model).names) + len(model.priors)
     if count > limits.GRID_PARAMETERS:
-        raise InputError(f"the model has {count} parameters; above {limits.GRID_PARAMETERS}, hand the prior to a sampler")
+        raise InputError(
+            f"the model has {count} parameters; above {limits.GRID_PARAMETERS}, hand the prior to a sampler"
+        )
     if any(family.discrete for family in model.priors.values()):
         raise InputError("a known prior must be continuous in a posterior")
     if prior is None or isinstance(prior, str):
@@ -28,9 +30,13 @@ def chosen_prior(model: Model, prior: Any, order: Any) -> Smooth:
             raise InputError(f"unknown prior {prior!r}: {checks.choices(prior, NAMED)}", "prior")
         return jeffreys(model) if prior == "jeffreys" else flat(model) if prior == "flat" else reference(model, order)
     if not isinstance(prior, Smooth):
-        raise InputError(f"prior must be a smooth prior, such as rp.reference(model), not {type(prior).__name__}", "prior")
+        raise InputError(
+            f"prior must be a smooth prior, such as rp.reference(model), not {type(prior).__name__}", "prior"
+        )
     if set(prior.names) != set(model.names):
-        raise InputError(f"the prior is over {', '.join(prior.names)}, but the model has {', '.join(model.names)}", "prior")
+        raise InputError(
+            f"the prior is over {', '.join(prior.names)}, but the model has {', '.join(model.names)}", "prior"
+        )
     return prior
 
 
@@ -49,4 +55,6 @@ class JointPrior:
         return self._prior.log_traced(own) + (self._prior.log_normaliser or 0.0) + self._known_traced(theta)
 
     def __call__(self, theta: Array) -> Array:
-        return self._prior.unnormalised(theta, self._names) + (self._known_rows(theta) if self._known else np.float64(0))
+        return self._prior.unnormalised(theta, self._names) + (
+            self._known_rows(theta) if self._known else np.float64(0)
+        )

@@ -36,7 +36,9 @@ class Strata(Statistic):
             edges = subdivide(np.append(np.sort(panels.low), panels.high.max()), 200)
             z, weights = rule(edges[:-1], edges[1:], 3)
             y, log_slope = frame.y(slice(None), z[None])
-            below = np.append(0, (np.exp(law.log_density(truth, y) + log_slope)[0] * weights).reshape(-1, 3).sum(1).cumsum())
+            below = np.append(
+                0, (np.exp(law.log_density(truth, y) + log_slope)[0] * weights).reshape(-1, 3).sum(1).cumsum()
+            )
             cuts = below[-1] / (1 + np.exp(-1.5 * np.sinh(np.linspace(-3.1, 3.1, 1025))))
             self._y = frame.y(slice(None), np.interp((cuts[:-1] + cuts[1:]) / 2, below, edges)[None])[0][0]
             masses = np.diff(cuts)
@@ -57,7 +59,11 @@ class Strata(Statistic):
 class Repetitions:
     """``truths`` are states with the probabilities ``shares``; ``nearby`` states show what can vary."""
 
-    def __init__(self, geometry: Geometry, n: int, truths: Array, shares: Array, nearby: Array, draws: int, seed: int) -> None:
+    probabilities: Array
+
+    def __init__(
+        self, geometry: Geometry, n: int, truths: Array, shares: Array, nearby: Array, draws: int, seed: int
+    ) -> None:
         self._statistics = reduce(geometry, n, np.vstack([truths, nearby]), _FINE, lambda law: Strata(law, truths))
         self.exact = not geometry.joints and all(s.exact for s in self._statistics)
         self.exact = self.exact and prod(s.size for s in self._statistics) * len(truths) <= 100 * _MOST_LISTED
@@ -88,6 +94,11 @@ class Repetitions:
             return
         tables = []
         for statistic, own in zip(self._statistics, self._outcomes.T, strict=True):
-            tables.append((np.ascontiguousarray(statistic.log_rows(states, slice(own.min(), own.max() + 1)).T), own - own.min()))
+            tables.append(
+                (np.ascontiguousarray(statistic.log_rows(states, slice(own.min(), own.max() + 1)).T), own - own.min())
+            )
         for part in blocks(len(self._outcomes), len(states), 2**19):
-            yield part, sum((table[own[part]] for table, own in tables), np.zeros((part.stop - part.start, len(states))))
+            yield (
+                part,
+                sum((table[own[part]] for table, own in tables), np.zeros((part.stop - part.start, len(states)))),
+            )

@@ -28,7 +28,9 @@ def planes(space: Space) -> Array | None:
 
     with jax.enable_x64(True):
         values, slopes = map(np.asarray, jax.jit(jax.vmap(lambda t: (margins(t), jax.jacfwd(margins)(t))))(theta))
-    rows = np.concatenate([slopes, (values - np.vecdot(slopes, theta[:, None]))[..., None]], axis=2)[np.isfinite(values)]
+    rows = np.concatenate([slopes, (values - np.vecdot(slopes, theta[:, None]))[..., None]], axis=2)[
+        np.isfinite(values)
+    ]
     rows = rows[np.unique(np.round(rows, 9) + 0.0, axis=0, return_index=True)[1]]
     rows = np.where(np.abs(rows - np.round(rows, 10)) < 1e-13, np.round(rows, 10), rows)
     holds = (theta @ rows[:, :size].T + rows[:, size] > -1e-9).all()
@@ -67,7 +69,10 @@ def _range(earlier: list[str], lower: Array, upper: Array) -> Range:
 
     def ends(values: Mapping[str, Value]) -> tuple[Value, Value]:
         low, high = (
-            [plane[-1] + sum(a * values[name] for a, name in zip(plane, earlier, strict=False)) for plane in side.tolist()]
+            [
+                plane[-1] + sum(a * values[name] for a, name in zip(plane, earlier, strict=False))
+                for plane in side.tolist()
+            ]
             for side in (lower, upper)
         )
         return reduce(jnp.maximum, low) if low else -inf, reduce(jnp.minimum, high) if high else inf

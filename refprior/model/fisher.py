@@ -34,8 +34,13 @@ class Fisher:
             return values, values
 
         rows = [jnp.zeros((0, self.size))]
-        for group, slopes, values in zip(self.geometry.closed, *jax.jacfwd(arguments, has_aux=True)(theta), strict=True):
-            values = [jnp.maximum(v, 0) if d.low == 0 else v for v, d in zip(values, group.kind.domains * len(values), strict=False)]
+        for group, slopes, values in zip(
+            self.geometry.closed, *jax.jacfwd(arguments, has_aux=True)(theta), strict=True
+        ):
+            values = [
+                jnp.maximum(v, 0) if d.low == 0 else v
+                for v, d in zip(values, group.kind.domains * len(values), strict=False)
+            ]
             for row in group.kind.fisher_root(*values) or []:
                 terms = [
                     _times(entry[:, None], slope)
@@ -61,7 +66,9 @@ class Fisher:
             matrices[good[part]] = sum(_law_fisher(law, chosen) for law in self.geometry.laws) + sum(
                 joint.fisher(theta[good[part]]) for joint in self.geometry.joints.values()
             )
-        return np.concatenate([matrix_roots(matrices), *([self._closed_roots(theta)] if self.geometry.closed else [])], axis=1)
+        return np.concatenate(
+            [matrix_roots(matrices), *([self._closed_roots(theta)] if self.geometry.closed else [])], axis=1
+        )
 
     def traced_log_scales(self, theta: Value) -> Value:
         return log_scales(self.traced_root(theta))
@@ -103,7 +110,7 @@ def log_scales(root: Value) -> Value:
 
 
 def matrix_roots(matrices: Array) -> Array:
-    failed = ~np.isfinite(matrices).all((1, 2))
+    failed: Value = ~np.isfinite(matrices).all((1, 2))
     safe = np.where(failed[:, None, None], 0, matrices)
     norms = np.sqrt(np.abs(np.diagonal(safe, 0, 1, 2)))[:, None] + 1e-150
     values, vectors = np.linalg.eigh(safe / norms / norms.mT)

@@ -62,7 +62,7 @@ def find_frame(log_density: LogDensity, low: Array, high: Array, hints: Array) -
 
 def _zoom(
     log_density: LogDensity, rows: Array, y: Array, values: Array, low: Array, high: Array, centre: Array, width: Array
-) -> None:  # fmt: skip
+) -> None:
     left, right = low[rows], high[rows]
     for _ in range(40):
         at = np.arange(len(rows))

@@ -58,7 +58,8 @@ class Geometry:
     def cover(self, states: Array, n: int, radius: float, most: int) -> Array:
         """Indices of at most ``most`` states, with every state within ``radius`` of one, or as near as can be."""
         while True:
-            chosen, left = [], np.arange(len(states))
+            chosen: list[int] = []
+            left = np.arange(len(states))
             while len(left) and len(chosen) <= most:
                 chosen.append(left[0])
                 centre = np.broadcast_to(states[left[0]], (len(left), states.shape[1]))

@@ -146,9 +146,12 @@ class Law:
         return [bool(np.ptp(end) > 1e-9 * frame.scale.min()) for end in (frame.low, frame.high)]
 
     def integrate(
-        self, states: Array, moments: Callable[[Array, Array, Array], Array] | None = None,
-        scale: Callable[[Array], Array] = np.ones_like, most: int = 400,
-    ) -> tuple[Frame, Panels]:  # fmt: skip
+        self,
+        states: Array,
+        moments: Callable[[Array, Array, Array], Array] | None = None,
+        scale: Callable[[Array], Array] = np.ones_like,
+        most: int = 400,
+    ) -> tuple[Frame, Panels]:
         """Adaptive panels in each state's own z, for the density or for ``moments(states, y, density)``.
 
         The first moment must be the density itself. Where mass is missing, the panels start finer, in search
@@ -166,16 +169,24 @@ class Law:
         panels = integrate(partial(integrand, every), frame.edges(), 1e-13, scale, most)
         short = every[panels.totals(len(states))[:, 0] < wanted - 1e-9][:256]
         if len(short):
-            edges = frame.edges(subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1])))
+            edges = frame.edges(
+                subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1]))
+            )
             again = integrate(partial(integrand, short), edges[short], 1e-13, scale, most=1000)
             kept = ~np.isin(panels.row, short)
-            panels = Panels(*(np.concatenate([a[kept], b]) for a, b in zip(panels, again._replace(row=short[again.row]), strict=True)))
+            panels = Panels(
+                *(
+                    np.concatenate([a[kept], b])
+                    for a, b in zip(panels, again._replace(row=short[again.row]), strict=True)
+                )
+            )
         return frame, panels
 
     def check(self, states: Array) -> None:
         """Refuse a state at which the distribution is NaN, or does not sum to 1."""
         atoms = self.log_atoms(states)
-        total, undefined = np.exp(np.minimum(atoms, 600)).sum(1), np.isnan(atoms).any(1)
+        total = np.exp(np.minimum(atoms, 600)).sum(1)
+        undefined: Value = np.isnan(atoms).any(1)
         if self.has_density:
             frame, panels = self.integrate(states)
             total += panels.totals(len(states))[:, 0]
@@ -183,7 +194,11 @@ class Law:
             y = frame.y(slice(None), start + (stop - start) * np.linspace(0.01, 0.99, 34))[0]
             declared = self._declared_frame(states)
             y = np.hstack([y, declared.y(slice(None), np.linspace(-3, 3, 17) + 0 * start)[0]])
-            inner = (self._x(y) > np.nextafter(self.axis.low, inf)) & (y > declared.low[:, None]) & (y < declared.high[:, None])
+            inner = (
+                (self._x(y) > np.nextafter(self.axis.low, inf))
+                & (y > declared.low[:, None])
+                & (y < declared.high[:, None])
+            )
             undefined |= (np.isnan(self.log_density(states, y, np.nan)) & inner).any(1) & (not self.group.discrete)
         bad = np.flatnonzero(undefined | ~(np.abs(total - 1) <= 1e-6))
         if len(bad):

@@ -106,10 +106,16 @@ class Link:
         def outputs(theta: Value) -> list[Value]:
             families = self.distributions(theta)
             found[:] = [
-                (type(f), type(f.family if isinstance(f, Censored) else f), f.batch_shape, f.event_shape,
-                 f.discrete, len(f.arguments()) + 2)
+                (
+                    type(f),
+                    type(f.family if isinstance(f, Censored) else f),
+                    f.batch_shape,
+                    f.event_shape,
+                    f.discrete,
+                    len(f.arguments()) + 2,
+                )
                 for f in families
-            ]  # fmt: skip
+            ]
             if not 0 < (total := sum(prod(f.batch_shape) for f in families)) <= limits.COMPONENTS:
                 raise InputError(f"an observation has {total:,} components, not 1 to {limits.COMPONENTS:,}")
             return self._outputs(families)
@@ -170,6 +176,8 @@ class Link:
             return
         row, column = np.argwhere(bad)[0]
         where = f" at {self.space.describe(states[row])}" if len(self.space) else ""
-        problem = f"{rule}, which fails" if values is None else f"{name} must be {rule}, but is {values[row, column]:.6g}"
+        problem = (
+            f"{rule}, which fails" if values is None else f"{name} must be {rule}, but is {values[row, column]:.6g}"
+        )
         subject = self.space.names[0] if len(self.space) == 1 else "likelihood"
         raise InputError(f"{family.__name__}'s {problem}{where}: check the ranges and the likelihood", subject)

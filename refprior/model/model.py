@@ -78,7 +78,9 @@ class Model:
         for index, name in enumerate(chosen):
             if name not in self.names:
                 hint = checks.choices(name, self.names)
-                raise InputError(f"{argument} has {checks.brief(name)}, which is not an unknown parameter: {hint}", argument)
+                raise InputError(
+                    f"{argument} has {checks.brief(name)}, which is not an unknown parameter: {hint}", argument
+                )
             if name in chosen[:index]:
                 raise InputError(f"{argument} has {name!r} twice", argument)
         return chosen

@@ -10,7 +10,7 @@ from math import inf
 import numpy as np
 
 from refprior import limits
-from refprior.arrays import Array
+from refprior.arrays import Array, Value
 from refprior.errors import NotApplicableError
 from refprior.model.geometry import Geometry
 from refprior.quadrature.axis import Axis
@@ -68,7 +68,9 @@ class Scanner:
         self._geometry, self._link = geometry, geometry.link
         space = self._link.space
         self._axes = [Axis(*(trimmed or {}).get(k, (a.low, a.high))) for k, a in enumerate(space.axes)]
-        self._lines = np.array([[axis.value(y) for axis, y in zip(self._axes, row, strict=True)] for row in space.typical(3)])
+        self._lines = np.array(
+            [[axis.value(y) for axis, y in zip(self._axes, row, strict=True)] for row in space.typical(3)]
+        )
         self._lines = self._lines[: 1 if len(space) == 1 else 3]
         self._ends = [self._usable_ends(k) for k in range(len(space))]
         cost = self._link.width + 400 * len(geometry.laws) + 400 * len(geometry.joints)
@@ -77,7 +79,7 @@ class Scanner:
         count = int(np.clip(2**20 // (cost * len(self._lines)), 64, 65536))
         self._probes = [self._probe(k, count) for k in range(len(space))]
 
-    def _states(self, k: int, x: Array) -> tuple[Array, Array]:
+    def _states(self, k: int, x: Array) -> tuple[Array, Value]:
         """States as (x, lines, columns), and which x are usable on every line."""
         box = np.tile(self._lines, (len(x), 1, 1))
         box[:, :, k] = x[:, None]
@@ -92,8 +94,8 @@ class Scanner:
         return states
 
     def _steps(self, first: Array, second: Array, n: int) -> Array:
-        flat = [states.reshape(-1, states.shape[2]) for states in (first, second)]
-        return self._geometry.distance(*flat, n).reshape(first.shape[:2]).max(1)
+        here, there = (states.reshape(-1, states.shape[2]) for states in (first, second))
+        return self._geometry.distance(here, there, n).reshape(first.shape[:2]).max(1)
 
     def _usable_ends(self, k: int) -> tuple[float, float]:
         """Each end itself or, where it is infinite or degenerate, the point past which nothing changes."""

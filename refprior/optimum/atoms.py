@@ -97,7 +97,10 @@ def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float, isolate
     bends = np.maximum(np.abs(bends), np.abs(along) / 0.5) + 1e-10  # concave, and no move above half a unit
     index = count + np.arange(len(near)).reshape(count, -1)[:, : 2 * size]
     columns, shares = around.channel.curvature_columns()
-    root, behind = (around.channel.restrict(rows).dense(columns) for rows in (np.append(np.arange(count), index[:, 0::2]), index[:, 1::2].ravel()))
+    root, behind = (
+        around.channel.restrict(rows).dense(columns)
+        for rows in (np.append(np.arange(count), index[:, 0::2]), index[:, 1::2].ravel())
+    )
     root[count:] -= behind
     root[count:] *= (stencil.free / (2 * stencil.steps)).reshape(-1, 1)
     root *= np.sqrt(shares / np.maximum(marginal[columns], 1e-100))
@@ -106,7 +109,9 @@ def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float, isolate
     curvature[own[:, :, None], own[:, None]] += (frame * bends[:, None]) @ frame.mT / weights[:, None, None]
     level = scores - weights @ scores
     violation = (np.abs(level) + (along**2 / bends).sum(1) / 2).max()
-    return _Model(np.append(level, slope), curvature, cost, np.append(np.ones(count, bool), stencil.free), unit, violation)
+    return _Model(
+        np.append(level, slope), curvature, cost, np.append(np.ones(count, bool), stencil.free), unit, violation
+    )
 
 
 def _newton_step(model: _Model, weights: Array, spent: float, damping: float) -> tuple[Array, float]:
@@ -133,7 +138,9 @@ def _newton_step(model: _Model, weights: Array, spent: float, damping: float) ->
     return step, rise
 
 
-def slid(task: Task, points: Array, weights: Array, rulers: list[Ruler], price: float, goal: float, isolated: bool = False) -> Prior:
+def slid(
+    task: Task, points: Array, weights: Array, rulers: list[Ruler], price: float, goal: float, isolated: bool = False
+) -> Prior:
     """Newton's method on places and weights together, until D is level and flat at the atoms to ``goal``.
 
     With ``isolated``, on a line, only the points that stand apart move.
@@ -159,7 +166,11 @@ def slid(task: Task, points: Array, weights: Array, rulers: list[Ruler], price: 
             moves = step[count:].reshape(count, -1) / np.maximum(weights, prior.weights / 2)[:, None]
             points = np.clip(prior.points + np.clip(moves, -0.5, 0.5) * model.unit, low, high)
             trial = task.assess(points[alive], weights[alive] / weights[alive].sum())
-            gain = trial.certificate.information - prior.certificate.information - new_price * (spent(trial) - spent(prior))
+            gain = (
+                trial.certificate.information
+                - prior.certificate.information
+                - new_price * (spent(trial) - spent(prior))
+            )
             # Long moves along flat directions disturb the steep ones, which the gap is far more sensitive to.
             if gain > 0.25 * (model.gradient @ step) - 1e-14:
                 prior, price, damping = trial, new_price, damping / 5

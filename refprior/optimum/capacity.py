@@ -32,7 +32,9 @@ def excess_of(costs: Array, budget: float) -> Array:
 
 def require_affordable(excess: Array, budget: float) -> None:
     if excess.min() > 0:
-        raise InputError(f"no prior can meet the budget {budget:g}: the least cost is {excess.min() + budget:.6g}", "budget")
+        raise InputError(
+            f"no prior can meet the budget {budget:g}: the least cost is {excess.min() + budget:.6g}", "budget"
+        )
 
 
 def remedy_for(solver: Any) -> str:

@@ -36,11 +36,15 @@ class Conditional:
             lines = product([np.arange(len(points)), *(r.even(3)[1:2] for r in rulers)])
             lines = np.hstack([points, lines[:, 1:]])
             place = partial(_place, low, high)
-            panels = integrate(partial(self._densities, lines, self._kept + k, place), edges[None], 1e-10, most=len(edges) + 12)
+            panels = integrate(
+                partial(self._densities, lines, self._kept + k, place), edges[None], 1e-10, most=len(edges) + 12
+            )
             axes.append(InnerAxis(np.append(panels.low, panels.high[-1]), place))
         return axes
 
-    def _densities(self, lines: Array, column: int, place: partial[tuple[Array, Array]], rows: Array, t: Array) -> Array:
+    def _densities(
+        self, lines: Array, column: int, place: partial[tuple[Array, Array]], rows: Array, t: Array
+    ) -> Array:
         x, log_slope = place(np.clip(t.ravel(), 1e-5, np.pi / 2 - 1e-5))
         box = np.tile(lines, (len(x), 1, 1))
         box[..., column] = x[:, None]

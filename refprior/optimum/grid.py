@@ -26,7 +26,9 @@ def grid_points(study: Study, grid: Any, n: int) -> tuple[Array, dict[str, Array
         return points, study.named(points)
     for name in grid:
         if name not in names:
-            raise InputError(f"grid has {checks.brief(name)}, which the prior is not over: {checks.choices(name, names)}", "grid")
+            raise InputError(
+                f"grid has {checks.brief(name)}, which the prior is not over: {checks.choices(name, names)}", "grid"
+            )
     axes = [_axis(study, name, grid) for name in names]
     _check_size(prod(map(len, axes)))
     theta = product(axes)
@@ -53,5 +55,7 @@ def _axis(study: Study, name: str, grid: Mapping[str, Any]) -> Array:
         slack = 1e-14 * np.abs(values)
         outside = values[(values + slack < ends[0]) | (values - slack > ends[1])]
         if len(outside):
-            raise InputError(f"the grid of {name} has {outside[0]:g}, outside its range ({ends[0]:g}, {ends[1]:g})", "grid")
+            raise InputError(
+                f"the grid of {name} has {outside[0]:g}, outside its range ({ends[0]:g}, {ends[1]:g})", "grid"
+            )
     return values

@@ -1,23 +1,10 @@
-"""The smooth prior that an optimum is compared with, and the distances between the two."""
+"""An optimum against its smooth limit: the distances between the two, and whether the asymptote holds."""
 
 import numpy as np
 
 from refprior.arrays import Array
-from refprior.errors import NotApplicableError
 from refprior.model.geometry import Geometry
-from refprior.model.model import Model
 from refprior.smooth.density import Smooth
-from refprior.smooth.jeffreys import jeffreys
-from refprior.smooth.reference import reference
-
-
-def limit_of(model: Model, interest: list[str]) -> Smooth | None:
-    """Jeffreys' prior, or the reference prior if only some parameters are of interest; None if there is none."""
-    try:
-        prior = jeffreys(model) if len(interest) == len(model.names) else reference(model, [interest])
-        return prior if prior.chart else None
-    except NotApplicableError:
-        return None
 
 
 def distances(limit: Smooth, points: dict[str, Array], weights: Array) -> tuple[float, float]:
@@ -39,16 +26,22 @@ def is_one_to_one(geometry: Geometry, limit: Smooth) -> bool:
     link, space = geometry.link, geometry.link.space
     u, masses = limit.chart.grid(4000)
     rng = np.random.default_rng(0)
-    box = space.locate(limit.chart.coordinates.parameters(u[rng.choice(len(u), 1024, p=masses**0.3 / (masses**0.3).sum())])[0])[0]
+    box = space.locate(
+        limit.chart.coordinates.parameters(u[rng.choice(len(u), 1024, p=masses**0.3 / (masses**0.3).sum())])[0]
+    )[0]
     low, high = box.min(0), box.max(0)
     columns = np.flatnonzero(np.isfinite(link.typical).all(0))[len(space) :]
-    nodes = [law.frame(link.typical).centre if law.has_density and not law.group.discrete else None for law in geometry.laws]
+    nodes = [
+        law.frame(link.typical).centre if law.has_density and not law.group.discrete else None for law in geometry.laws
+    ]
 
     def signature(x: Array) -> Array:
         states = link.try_states(space.place(x)[0])[0]
         parts = [states[:, columns]]
         for law, y in zip(geometry.laws, nodes, strict=True):
-            parts.append(law.log_atoms(states)[:, :16] if y is None else law.log_density(states, np.tile(y, (len(x), 1))))
+            parts.append(
+                law.log_atoms(states)[:, :16] if y is None else law.log_density(states, np.tile(y, (len(x), 1)))
+            )
         for joint in geometry.joints.values():
             parts.append(joint.log_prob(states, joint.draw(link.typical, np.random.default_rng(0))))
         return np.arcsinh(np.clip(np.nan_to_num(np.hstack(parts)), -1e100, 1e100))
@@ -60,6 +53,8 @@ def is_one_to_one(geometry: Geometry, limit: Smooth) -> bool:
     for _ in range(12):
         here, steps = signature(x), 1e-7 * (high - low) * np.where(x < (low + high) / 2, 1, -1)
         slopes = np.stack([(signature(x + steps * e) - here) / scale for e in np.eye(len(space))], axis=-1)
-        x = np.clip(x + steps * (np.linalg.pinv(slopes, rcond=1e-7) @ ((wanted - here) / scale)[..., None])[..., 0], low, high)
+        x = np.clip(
+            x + steps * (np.linalg.pinv(slopes, rcond=1e-7) @ ((wanted - here) / scale)[..., None])[..., 0], low, high
+        )
     misses = [np.abs((signature(point) - wanted) / scale).max(1) for point in (x, 0.38 * x + 0.62 * targets)]
     return not ((misses[0] < 1e-11) & (misses[1] > 1e-6)).any()

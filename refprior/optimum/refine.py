@@ -14,7 +14,6 @@ from refprior.optimum.search import Peaks, corners, search_box, search_line
 from refprior.optimum.task import Prior, Task
 from refprior.solvers.newton import Newton
 
-import os;DEBUG=os.environ.get('DEBUG')
 SCAN_SPACING = 0.4  # for several parameters, where the budget of points allows
 _RESOLVABLE_LENGTH = 60  # past this many standard errors, inner atoms are not determined
 
@@ -96,14 +95,23 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
     risk = task.risk(prior, prior.certificate.price if price is None else price)
     if task.experiment.sampled and task.study.geometry.has_moving_support:
         # Only the points that were drawn from have rows. A grid of spacing h loses about h² / 16 on each axis.
-        values, steps = risk(scan.points), [np.diff(r.position(x)).max() for r, x in zip(scan.rulers, scan.axes, strict=True)]
-        return Found(prior, Peaks(scan.points, values, values.max() + np.square(steps).sum() / 10, (scan.points, values)))
+        values, steps = (
+            risk(scan.points),
+            [np.diff(r.position(x)).max() for r, x in zip(scan.rulers, scan.axes, strict=True)],
+        )
+        return Found(
+            prior, Peaks(scan.points, values, values.max() + np.square(steps).sum() / 10, (scan.points, values))
+        )
     # D has a feature for each point in use, however close together they are: look at and between them too.
     used = prior.points[in_support(prior)]
     pairs, middles = scan.between(used)
     if len(scan.axes) > 1:
         starts = np.vstack([used, middles]) if thorough and not task.experiment.sampled else used
-        distinct = partial(_distinct, task, radius=0.5, most=160) if task.experiment.sampled else lambda p: np.arange(len(p))[:5000]
+        distinct = (
+            partial(_distinct, task, radius=0.5, most=160)
+            if task.experiment.sampled
+            else lambda p: np.arange(len(p))[:5000]
+        )
         return Found(prior, search_box(risk, scan.axes, scan.rulers, starts, level, task.tol, thorough, distinct))
     crowded = np.diff(scan.arcs(used)[pairs, 0])[:, 0] < 1.8 * scan.spacing
     extra = [used[pairs[crowded]], middles[crowded]] if task.experiment.banded else [used, middles]
@@ -117,7 +125,9 @@ def _base(task: Task, scan: Scan) -> Array:
     if task.experiment.sampled and task.study.geometry.has_moving_support:
         return scan.points
     if len(scan.axes) > 1:
-        if len(scan.axes) > 2 and not (task.experiment.nuisance or task.study.geometry.laws or task.study.geometry.joints):
+        if len(scan.axes) > 2 and not (
+            task.experiment.nuisance or task.study.geometry.laws or task.study.geometry.joints
+        ):
             points = scan.points  # many parameters are sloppy: most of their grid is alike
             points = points[np.argsort(-(points[:, None] == corners(scan.rulers)).sum((1, 2)), kind="stable")]
             return points[_distinct(task, points, 0.7, 2000)]
@@ -136,7 +146,9 @@ def _new_points(task: Task, scan: Scan, found: Found) -> Array:
     order = np.argsort(-values)
     order = order[values[order] > max(level + task.tol / 4, found.prior.certificate.upper_bound + task.tol / 10)]
     position = task.experiment.position(points[order])
-    cells = np.round((scan.arcs(points[order]) if position is None or task.study.budget is not None else position[:, None]) / 0.05)
+    cells = np.round(
+        (scan.arcs(points[order]) if position is None or task.study.budget is not None else position[:, None]) / 0.05
+    )
     if task.experiment.moving and len(scan.axes) == 1:
         cells = points[order]
     peaks = points[order[np.unique(cells, axis=0, return_index=True)[1]]]
@@ -185,7 +197,9 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
     """
     goal, share = 0.8 * task.tol, 1e-3 if isinstance(task.study.solver, Newton) else 0.03
     extremes = scan.points[:0]
-    base = extremes if earlier and len(scan.axes) > 1 and not task.study.geometry.has_moving_support else _base(task, scan)
+    base = (
+        extremes if earlier and len(scan.axes) > 1 and not task.study.geometry.has_moving_support else _base(task, scan)
+    )
     if (excess := task.study.excess(scan.points)) is not None:
         extremes = scan.points[[excess.argmin(), excess.argmax()]]
     points, start = _joined(*(earlier or (base[:0], np.zeros(0))), base, extremes)
@@ -196,7 +210,13 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
         weighed = task.weigh(points, start if start.any() else None, asked)
         atoms = None
         if radius > 0.01 and not pause and not has_smooth_middle(weighed) and _can_slide(task, weighed):
-            atoms = _atoms(task, scan, weighed, radius, goal / 100 if len(scan.axes) == 1 else max(goal / 100, asked / 10 * (len(points) > 300)))
+            atoms = _atoms(
+                task,
+                scan,
+                weighed,
+                radius,
+                goal / 100 if len(scan.axes) == 1 else max(goal / 100, asked / 10 * (len(points) > 300)),
+            )
             radius /= 1 if atoms else 2
         found, pause = search(task, scan, atoms or weighed), max(pause - 1, 0)
         if atoms and found.gap > max(least / 2, goal):
@@ -207,7 +227,6 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
         if found.gap <= goal and len(scan.axes) > 1 and not task.experiment.sampled:
             found = search(task, scan, found.prior, thorough=True)
         task.report(found.gap)
-        if DEBUG: print(len(points), len(task.history[-1].information), len(found.prior.weights), bool(atoms), radius, f'{found.gap:.1e} {weighed.certificate.gap:.1e} {found.prior.certificate.information:.10f}')
         if task.experiment.sampled and task.study.geometry.has_moving_support:
             return found
         if found.gap <= goal:
@@ -247,7 +266,9 @@ def _tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: boo
     count = len(found.prior.weights)
     for radius in radii:
         if smooth:
-            points, weights = merged_where_isolated(found.prior, scan.rulers[0], radius, 1e-3 if radius > radii[-1] else 1e-10)
+            points, weights = merged_where_isolated(
+                found.prior, scan.rulers[0], radius, 1e-3 if radius > radii[-1] else 1e-10
+            )
         else:
             points, weights = merged(task, found.prior, scan.rulers, radius)
         if len(points) in (count, len(found.prior.weights)):
@@ -261,7 +282,6 @@ def _tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: boo
         prior = task.weigh(points, weights, goal / 10)
         if prior.certificate.information > found.prior.certificate.information - goal:
             tidy = search(task, scan, prior, thorough=True)
-            if DEBUG: print('tidy',radius,len(points),tidy.gap)
             if tidy.gap <= goal:
                 return tidy
     return found

@@ -46,12 +46,16 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
         wanted = ceilings > np.maximum(level, owners + np.maximum(tol / 20, 0.02 * (owners - level)))
         rough = np.unique(intervals[wanted])
         parts = 8 if len(rough) < 64 else 4
-        new = np.setdiff1d(x[rough, None] + (x[rough + 1] - x[rough])[:, None] * np.arange(1, parts) / parts, x[[*rough, *(rough + 1)]])
+        new = np.setdiff1d(
+            x[rough, None] + (x[rough + 1] - x[rough])[:, None] * np.arange(1, parts) / parts, x[[*rough, *(rough + 1)]]
+        )
         if not len(new):
             break
         places = x.searchsorted(new)
         x, values = np.insert(x, places, new), np.insert(values, places, risk(new[:, None]))
-    return Peaks(x[peaks, None], values[peaks], float(max(values.max(), ceilings.max(initial=-np.inf))), (x[:, None], values))
+    return Peaks(
+        x[peaks, None], values[peaks], float(max(values.max(), ceilings.max(initial=-np.inf))), (x[:, None], values)
+    )
 
 
 def _concave_ceilings(x: Array, values: Array, intervals: Array) -> Array:
@@ -70,9 +74,15 @@ def _concave_ceilings(x: Array, values: Array, intervals: Array) -> Array:
 
 
 def search_box(
-    risk: Risk, axes: list[Array], rulers: list[Ruler], starts: Array, level: float, tol: float, thorough: bool,
+    risk: Risk,
+    axes: list[Array],
+    rulers: list[Ruler],
+    starts: Array,
+    level: float,
+    tol: float,
+    thorough: bool,
     distinct: Callable[[Array], Array],
-) -> Peaks:  # fmt: skip
+) -> Peaks:
     """Climb from ``starts`` and from the scan's maxima; ``distinct`` picks among those, best first.
 
     Along a ridge, the scan's maxima only show where the grid comes closest to it. A ``thorough`` search starts
@@ -93,7 +103,9 @@ def search_box(
     return Peaks(points, values, float(values.max() + tol / 20), (grid, scanned))
 
 
-def _climb(risk: Risk, rulers: list[Ruler], points: Array, values: Array, level: float, tol: float) -> tuple[Array, Array]:
+def _climb(
+    risk: Risk, rulers: list[Ruler], points: Array, values: Array, level: float, tol: float
+) -> tuple[Array, Array]:
     """Newton's method in a trust region from every point at once; a better stencil point is taken too."""
     low, high = corners(rulers)
     radius, active = np.full(len(points), 0.5), np.arange(len(points))
@@ -109,13 +121,20 @@ def _climb(risk: Risk, rulers: list[Ruler], points: Array, values: Array, level:
         trials = np.clip(centres + np.einsum("pij,pj->pi", frame, moves) * stencil.free * unit, low, high)
         tried = risk(trials)
         held = tried - values[active] > 0.2 * promised
-        options, choices = np.column_stack([values[active], tried, near]), np.hstack([centres[:, None], trials[:, None], stencil.points])
+        options, choices = (
+            np.column_stack([values[active], tried, near]),
+            np.hstack([centres[:, None], trials[:, None], stencil.points]),
+        )
         best, rows = options.argmax(1), np.arange(len(active))
         gain = options[rows, best] - values[active]
         points[active], values[active] = choices[rows, best], options[rows, best]
         length = np.abs(moves).max(1)
         at_limit = length > 0.99 * radius[active]
-        radius[active] = np.where(held | (best > 1) & (length == 0), np.minimum(radius[active] * (1 + at_limit), 2), np.maximum(length, radius[active] / 4) / 3)
+        radius[active] = np.where(
+            held | (best > 1) & (length == 0),
+            np.minimum(radius[active] * (1 + at_limit), 2),
+            np.maximum(length, radius[active] / 4) / 3,
+        )
         enough = np.maximum(tol / 20, 0.05 * np.abs(values[active] - level))
         # A gain that the trust region or the stencil's size has cut short says nothing of what is left.
         expected = np.maximum(promised, gain) * np.where(best > 1, 30, np.where(at_limit, 4, 1))

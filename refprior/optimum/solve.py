@@ -15,13 +15,13 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART
 from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.grid import grid_points
-from refprior.optimum.limit import limit_of
 from refprior.optimum.refine import SCAN_SPACING, Found, Scan, has_smooth_middle, refine, search
 from refprior.optimum.result import Optimum, history_of
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task
 from refprior.progress import gap_bar
+from refprior.smooth.density import Smooth
 
 
 def solve(
@@ -74,7 +74,9 @@ def solve_study(study: Study, n: int, grid: Any, progress: bool, earlier: Optimu
     scan, named = None, None
     if grid is None:
         if len(study.names) > limits.GRID_PARAMETERS:
-            raise InputError(f"a self-refining grid takes up to {limits.GRID_PARAMETERS} parameters: pass a grid", "grid")
+            raise InputError(
+                f"a self-refining grid takes up to {limits.GRID_PARAMETERS} parameters: pass a grid", "grid"
+            )
         scan = Scan.over(study.rulers(n))
         points = scan.points
     else:
@@ -102,7 +104,9 @@ def _carried_over(study: Study, earlier: Optimum | None, n: int, scan: Scan | No
     if scan is None:
         return points, 0.9 * earlier.weights + 0.1 / len(points)
     points = np.clip(points, *np.array([ruler.ends for ruler in scan.rulers]).T)
-    return (points, earlier.weights) if 0.7 < n / earlier.n < 1.5 else scan.spread(points, earlier.weights, earlier.n / n)
+    return (
+        (points, earlier.weights) if 0.7 < n / earlier.n < 1.5 else scan.spread(points, earlier.weights, earlier.n / n)
+    )
 
 
 def _on_grid(task: Task, points: Array, start: tuple[Array, Array] | None) -> Found:
@@ -153,7 +157,14 @@ def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
     return touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
 
 
-def _result(task: Task, checked: Found, found: Found, scan: Scan | None, named: dict[str, Array] | None, tol: float) -> Optimum:
+def _limit_of(model: Model, interest: list[str]) -> Smooth | None:
+    """Made afresh, so that a result does not keep its study's arrays alive."""
+    return Study(model, interest=interest).limit
+
+
+def _result(
+    task: Task, checked: Found, found: Found, scan: Scan | None, named: dict[str, Array] | None, tol: float
+) -> Optimum:
     study, experiment, prior = task.study, task.experiment, checked.prior
     information, weights, resolved, risk = prior.certificate.information, prior.weights, None, None
     if scan:
@@ -184,13 +195,19 @@ def _result(task: Task, checked: Found, found: Found, scan: Scan | None, named: 
         n=experiment.n,
         resolved=resolved,
         risk=risk,
-        limit=partial(limit_of, study.model, study.names),
+        limit=partial(_limit_of, study.model, study.names),
     )
     channel = experiment.channel(prior.points) if study.hellinger else prior.channel
     if experiment.sampled:
         result = replace(result, standard_error=experiment.outcomes.standard_error(channel, prior.weights))
     if study.hellinger:
-        history.information, history.gap = np.nan, history.gap
+        history.information = np.nan  # the solver never works it out
         true_information = float(prior.weights @ channel.divergences(channel.mix(prior.weights)))
-        result = replace(result, information=true_information, objective=Hellinger.distance(information), upper_bound=None, bound=None)
+        result = replace(
+            result,
+            information=true_information,
+            objective=Hellinger.distance(information),
+            upper_bound=None,
+            bound=None,
+        )
     return result

@@ -14,13 +14,15 @@ from refprior.channel.nuisance import InnerAxis, Nuisance, prior_axis
 from refprior.channel.statistic import Accuracy
 from refprior.channel.streamed import memory_budget, require_memory
 from refprior.compiled import Batched, trace
-from refprior.errors import InputError
+from refprior.errors import InputError, NotApplicableError
 from refprior.model.geometry import Geometry
 from refprior.model.link import Link
 from refprior.model.model import Model, arguments_of, check_model
 from refprior.model.scan import Ruler, Scanner
 from refprior.optimum.capacity import checked_budget, excess_of
 from refprior.optimum.conditional import Conditional
+from refprior.smooth.density import Smooth
+from refprior.smooth.jeffreys import fisher_of, jeffreys_formula, require_fixed_support
 from refprior.solvers.driver import as_solver
 from refprior.solvers.gradient import Gradient
 from refprior.solvers.newton import Newton
@@ -32,16 +34,26 @@ class Study:
     """The box's leading axes are the parameters that the prior is over; the rest are averaged out."""
 
     def __init__(
-        self, model: Model, solver: Any = "newton", tol: float | None = None, cost: Any = None,
-        budget: float | None = None, interest: Any = None, divergence: str = "kl", seed: int = 0,
+        self,
+        model: Model,
+        solver: Any = "newton",
+        tol: float | None = None,
+        cost: Any = None,
+        budget: float | None = None,
+        interest: Any = None,
+        divergence: str = "kl",
+        seed: int = 0,
         memory: float | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.model, self.solver = check_model(model), as_solver(solver)
         self.tol = None if tol is None else checks.number("tol", tol, 0)
         self.budget, self.seed = checked_budget(cost, budget), checks.count("seed", seed, 0, 2**63)
         self.memory = memory_budget(memory)
         if divergence not in _DIVERGENCES:
-            raise InputError(f"unknown divergence {checks.brief(divergence)}: {checks.choices(divergence, _DIVERGENCES)}", "divergence")
+            raise InputError(
+                f"unknown divergence {checks.brief(divergence)}: {checks.choices(divergence, _DIVERGENCES)}",
+                "divergence",
+            )
         self.hellinger = divergence == "hellinger"
         if self.hellinger and solver == "newton":
             self.solver = Gradient()
@@ -51,7 +63,7 @@ class Study:
         self.conditional = None
         if len(self.names) < len(model.names):
             self.conditional = Conditional(model, self.names)
-        self.link = Link.of(model, self.conditional and self.conditional.space)
+        self.link = Link.of(model, self.conditional.space if self.conditional else None)
         self.geometry = Geometry(self.link)
         self.space = self.link.space.subspace(self.link.space.names[: len(self.names)])
         self._latent = [prior_axis(prior) for prior in model.priors.values()]
@@ -86,6 +98,23 @@ class Study:
     def scanner(self) -> Scanner:
         return Scanner(self.geometry, {len(self.model.names) + k: axis.ends for k, axis in enumerate(self._latent)})
 
+    @cached_property
+    def limit(self) -> Smooth | None:
+        """Jeffreys' prior, or the reference prior if only some parameters are of interest; None if there is none."""
+        try:
+            if self.conditional:
+                prior = self.conditional.prior
+            else:
+                fisher = fisher_of(self.model, geometry=self.geometry)
+                require_fixed_support(fisher, "Jeffreys' prior")
+                formula = jeffreys_formula(
+                    fisher, self.model.space, self.scanner if len(self.link.space) == 1 else None
+                )
+                prior = Smooth("Jeffreys", formula, self.model.names)
+            return prior if prior.chart else None
+        except NotApplicableError:
+            return None
+
     def rulers(self, n: int) -> list[Ruler]:
         return [self.scanner.ruler(k, n) for k in range(len(self.names))]
 
@@ -96,7 +125,7 @@ class Study:
         if self.conditional:
             rulers = [self.scanner.ruler(k, n) for k in range(len(self.names), len(self.model.names))]
             axes = self.conditional.axes(rulers, evenly(points, 5))
-        nuisance = Nuisance(axes + self._latent, self.conditional and self.conditional.log_density)
+        nuisance = Nuisance(axes + self._latent, self.conditional.log_density if self.conditional else None)
         nuisance = nuisance.resolving(self.geometry, n, evenly(points, 17), first=len(axes))
         what = f"averaging over {nuisance.size:,} values of the other parameters"
         require_memory(what, 2000 * nuisance.size, self.memory, "Lower n or narrow their ranges")

@@ -21,7 +21,6 @@ from refprior.optimum.solve import solve_study
 from refprior.optimum.study import Study
 from refprior.quadrature.panels import rule
 from refprior.smooth.density import Smooth
-from refprior.smooth.jeffreys import fisher_of, jeffreys_formula, require_fixed_support
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +51,9 @@ class Sweep(list[Row]):
         """Each figure by itself, by name."""
         from refprior.optimum.views import overview, sections
 
-        return {name: overview({name: one}) for name, one in sections([r.optimum for r in self], self.limit, self).items()}
+        return {
+            name: overview({name: one}) for name, one in sections([r.optimum for r in self], self.limit, self).items()
+        }
 
     def plot(self) -> "Figure":
         """All the figures on one page."""
@@ -75,35 +76,22 @@ class Comparison:
         self.study = study
 
     @cached_property
-    def limit(self) -> Smooth | None:
-        study, model = self.study, self.study.model
-        try:
-            if study.conditional:
-                prior = study.conditional.prior
-            else:
-                fisher = fisher_of(model, geometry=study.geometry)
-                require_fixed_support(fisher, "Jeffreys' prior")
-                scanner = study.scanner if len(study.link.space) == 1 else None
-                prior = Smooth("Jeffreys", jeffreys_formula(fisher, model.space, scanner), model.names)
-            return prior if prior.chart else None
-        except NotApplicableError:
-            return None
-
-    @cached_property
     def _has_asymptote(self) -> bool:
         study = self.study
         plain = not (study.conditional or study.model.priors or study.hellinger or study.budget is not None)
-        return plain and self.limit is not None and is_one_to_one(study.geometry, self.limit)
+        return plain and study.limit is not None and is_one_to_one(study.geometry, study.limit)
 
     def rows(self, sizes: list[int], grid: Any, progress: bool) -> Iterator[Row]:
         earlier = None
         for n in sizes:
             start = time.perf_counter()
             earlier = optimum = solve_study(self.study, n, grid, progress, earlier)
-            if (limit := self.limit) is None:
+            if (limit := self.study.limit) is None:
                 yield Row(n, optimum, seconds=time.perf_counter() - start)
                 continue
-            asymptote = len(limit.names) / 2 * log(n / (2 * pi * e)) + limit.chart.log_mass if self._has_asymptote else None
+            asymptote = (
+                len(limit.names) / 2 * log(n / (2 * pi * e)) + limit.chart.log_mass if self._has_asymptote else None
+            )
             comparison = self._information(limit, n), asymptote, *distances(limit, optimum.points, optimum.weights)
             yield Row(n, optimum, *comparison, seconds=time.perf_counter() - start)
 
@@ -115,12 +103,16 @@ class Comparison:
         except NotApplicableError:
             return None
         experiment = study.experiment(n, scan.points)[0]
-        points, weights = self._rule(limit, scan, 4000 if experiment.sampled or experiment.moving or experiment.nuisance else 100_000)
+        points, weights = self._rule(
+            limit, scan, 4000 if experiment.sampled or experiment.moving or experiment.nuisance else 100_000
+        )
         if experiment.moving:
             channel = experiment.channel(points)
             return float(weights @ channel.divergences(channel.mix(weights)))
         marginal, noise = np.zeros(experiment.outcomes.size), 0.0
-        for part in blocks(len(points), experiment.outcomes.size if experiment.nuisance else experiment.outcomes.stored, 2**22):
+        for part in blocks(
+            len(points), experiment.outcomes.size if experiment.nuisance else experiment.outcomes.stored, 2**22
+        ):
             channel = experiment.channel(points[part])
             marginal += channel.mix(weights[part])
             noise += weights[part] @ channel.entropies
@@ -132,7 +124,9 @@ class Comparison:
             axis, marginal = study.space.axes[0], limit.marginal(study.names[0])
             levels = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.9, 3.9, 31))))
             edges = axis.coordinate(np.concatenate([scan.rulers[0].spaced(2), marginal.ppf(levels)]))
-            edges = np.unique(np.clip(edges, *np.sort(edges[-len(levels) :][[0, -1]]).clip(-120, 36 if axis.high else 120)))
+            edges = np.unique(
+                np.clip(edges, *np.sort(edges[-len(levels) :][[0, -1]]).clip(-120, 36 if axis.high else 120))
+            )
             y, weights = rule(edges[:-1], edges[1:], 8)
             points = np.clip(axis.value(y), *scan.rulers[0].ends)
             weights = np.nan_to_num(weights * marginal.pdf(axis.value(y)) * np.exp(axis.log_slope(y)), posinf=0)
@@ -142,17 +136,19 @@ class Comparison:
         if order < 4 or study.conditional:
             draws = limit.sample(min(most, 20_000), study.seed)
             points = study.space.locate(np.column_stack([draws[name] for name in study.space.names]))[0]
-            return np.clip(points, *np.array([ruler.ends for ruler in scan.rulers]).T), np.full(len(points), 1 / len(points))
-        nodes, weights = [], []
+            return np.clip(points, *np.array([ruler.ends for ruler in scan.rulers]).T), np.full(
+                len(points), 1 / len(points)
+            )
+        nodes, shares = [], []
         for ruler, count in zip(scan.rulers, counts, strict=True):
             low, high = ruler.ends
             edges = np.arcsin(np.sqrt((ruler.even(count + 1) - low) / (high - low)))
             t, w = rule(edges[:-1], edges[1:], order)
             nodes.append(low + (high - low) * np.sin(t) ** 2)
-            weights.append(w * np.sin(2 * t))
+            shares.append(w * np.sin(2 * t))
         theta, log_jacobian = study.space.place(product(nodes))
         logs = np.nan_to_num(limit.unnormalised(theta) + log_jacobian, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-        masses = product(weights).prod(1) * np.exp(logs - logs.max())
+        masses = product(shares).prod(1) * np.exp(logs - logs.max())
         return product(nodes), masses / masses.sum()
 
 
@@ -186,5 +182,5 @@ def sweep(
         if strict:
             row.optimum.demand(f"That was at n={row.n:,}. {remedy_for(comparison.study.solver)}")
         rows.append(row)
-    rows.limit = comparison.limit
+    rows.limit = comparison.study.limit
     return rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Task:
     def problem(self, points: Array) -> Problem:
         channel = self.experiment.channel(points)
         if self.study.hellinger:
-            require_memory("the Hellinger objective", 2 * np.prod(channel.shape), self.study.memory, "Lower n")
+            require_memory("the Hellinger objective", 2 * prod(channel.shape), self.study.memory, "Lower n")
             channel = Hellinger(np.sqrt(channel.dense()))
         return Problem(channel, self.study.excess(points))
 

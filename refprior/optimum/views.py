@@ -27,33 +27,67 @@ def sections(optima: list[Optimum], limit: Smooth | None, rows: Sequence[Any] = 
     """Every figure that applies, by name. At most twelve sizes get panels of their own."""
     shown = [optima[index] for index in evenly(np.arange(len(optima)), 12)]
     names = list(optima[0].points)
-    curves = {name: limit and curve_of(limit, name) for name in names}
+    curves = {name: curve_of(limit, name) if limit else None for name in names}
     against = "" if limit is None else f", and the {limit.label} prior"
     found = {}
     if len(names) == 1:
-        found["atoms"] = Section(f"The prior of most information{against}", [
-            partial(panels.atoms, title=_title(o), name=names[0], x=o.points[names[0]], weights=o.weights,
+        found["atoms"] = Section(
+            f"The prior of most information{against}",
+            [
+                partial(
+                    panels.atoms,
+                    title=_title(o),
+                    name=names[0],
+                    x=o.points[names[0]],
+                    weights=o.weights,
                     resolved=o.weights > 1e-6 * o.weights.max() if o.resolved is None else o.resolved,
-                    curve=curves[names[0]], legend=o is shown[-1] or o is shown[0])
-            for o in shown
-        ])  # fmt: skip
+                    curve=curves[names[0]],
+                    legend=o is shown[-1] or o is shown[0],
+                )
+                for o in shown
+            ],
+        )
     elif len(names) == 2:
         field = field_of(limit, names) if limit and len(limit.names) == 2 else None
         drawn = [partial(panels.plane, title=_title(o), points=o.points, weights=o.weights, field=field) for o in shown]
         found["atoms"] = Section(f"The optimum's atoms (area is mass){against}", list(drawn))
     if optima[0].n is not None:
-        found["cdfs"] = Section(f"Cumulative distribution of the optimum{against}", [
-            partial(panels.cdfs, title=_title(o), name=name, x=o.points[name], weights=o.weights, curve=curves[name],
-                    legend=o is shown[0])
-            for o in shown for name in names
-        ], columns=3 if len(names) == 1 else len(names))  # fmt: skip
+        found["cdfs"] = Section(
+            f"Cumulative distribution of the optimum{against}",
+            [
+                partial(
+                    panels.cdfs,
+                    title=_title(o),
+                    name=name,
+                    x=o.points[name],
+                    weights=o.weights,
+                    curve=curves[name],
+                    legend=o is shown[0],
+                )
+                for o in shown
+                for name in names
+            ],
+            columns=3 if len(names) == 1 else len(names),
+        )
     if all(o.risk for o in shown):
-        found["certificate"] = Section("The certificate: D stays under its ceiling, and touches it at the atoms", [
-            partial(panels.risk, title=_title(o), name=names[0], curve=(o.risk[names[0]], o.risk["weight"]),
-                    ceiling=o.upper_bound, legend=o is shown[0],
-                    touching=o.points[names[0]][o.weights > 1e-3 * o.weights.max() if o.resolved is None else o.resolved])
-            for o in shown if o.risk and o.upper_bound is not None
-        ])  # fmt: skip
+        found["certificate"] = Section(
+            "The certificate: D stays under its ceiling, and touches it at the atoms",
+            [
+                partial(
+                    panels.risk,
+                    title=_title(o),
+                    name=names[0],
+                    curve=(o.risk[names[0]], o.risk["weight"]),
+                    ceiling=o.upper_bound,
+                    legend=o is shown[0],
+                    touching=o.points[names[0]][
+                        o.weights > 1e-3 * o.weights.max() if o.resolved is None else o.resolved
+                    ],
+                )
+                for o in shown
+                if o.risk and o.upper_bound is not None
+            ],
+        )
     return found | (_trends(rows, limit.label if limit else "Jeffreys") if rows else {})
 
 
@@ -64,10 +98,15 @@ def _trends(rows: Sequence[Any], label: str) -> dict[str, Section]:
         f"{label} prior": [row.jeffreys_information for row in rows],
         "asymptote": [row.asymptote for row in rows],
     }
-    draw = partial(panels.against_n, sizes=sizes, lines=information, ylabel="mutual information (nats)", logarithmic=False)
+    draw = partial(
+        panels.against_n, sizes=sizes, lines=information, ylabel="mutual information (nats)", logarithmic=False
+    )
     found = {"information": Section("Information in n observations", [draw])}
     if rows[0].kolmogorov is not None:
-        lines = {"Kolmogorov": [row.kolmogorov for row in rows], "Wasserstein, in quantiles": [row.wasserstein for row in rows]}
+        lines = {
+            "Kolmogorov": [row.kolmogorov for row in rows],
+            "Wasserstein, in quantiles": [row.wasserstein for row in rows],
+        }
         draw = partial(panels.against_n, sizes=sizes, lines=lines, ylabel="distance", logarithmic=True)
         found["distances"] = Section(f"Distance from the optimum to the {label} prior", [draw])
     return found

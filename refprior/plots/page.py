@@ -47,14 +47,21 @@ def name_axis(axes: Any, name: str, x: Array) -> None:
 
 def is_scale(x: Array) -> bool:
     """Whether values are better shown on a logarithmic axis."""
-    return bool(x.min() > 0 and 30 < x.max() / x.min() and np.median(x) < x.max() / 6 and x.min() > 1e-4 * np.median(x) ** 2 / x.max())
+    return bool(
+        x.min() > 0
+        and x.max() / x.min() > 30
+        and np.median(x) < x.max() / 6
+        and x.min() > 1e-4 * np.median(x) ** 2 / x.max()
+    )
 
 
 def page(sections: list[Section]) -> Figure:
     heights = [0.4 + (2.9 if len(section.panels) > 1 else 4) * section.shape[0] for section in sections]
     width = max(6.8, 4.3 * max(section.shape[1] for section in sections))
     figure = plt.figure(figsize=(width, sum(heights)), layout="constrained")
-    for section, canvas in zip(sections, np.ravel(figure.subfigures(len(sections), height_ratios=heights)), strict=True):
+    for section, canvas in zip(
+        sections, figure.subfigures(len(sections), height_ratios=heights, squeeze=False)[:, 0], strict=True
+    ):
         canvas.suptitle(plain(section.title), fontweight="bold", fontsize=11)
         for index, draw in enumerate(section.panels):
             axes = canvas.add_subplot(*section.shape, index + 1)

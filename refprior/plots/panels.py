@@ -18,7 +18,9 @@ def _ceiling(curve: Curve, density: Array) -> float:
     return 1.15 * min(finite.max(), 2.5 * np.interp([0.1, 0.5, 0.9], curve.cdf, np.nan_to_num(density)).max())
 
 
-def atoms(axes: Any, title: str, name: str, x: Array, weights: Array, resolved: Array, curve: Curve | None, legend: bool) -> None:
+def atoms(
+    axes: Any, title: str, name: str, x: Array, weights: Array, resolved: Array, curve: Curve | None, legend: bool
+) -> None:
     """True atoms as stems. Points that only stand for a density are drawn as one."""
     span = x if curve is None else curve.x
     logarithmic, handles = is_scale(span), []
@@ -36,7 +38,16 @@ def atoms(axes: Any, title: str, name: str, x: Array, weights: Array, resolved: 
             place, mass = (np.log(x) if logarithmic else x)[~resolved], weights[~resolved].cumsum()
             edges = np.unique(np.interp(np.linspace(mass[0], mass[-1], min(len(mass) // 8 + 2, 40)), mass, place))
             heights = np.diff(np.interp(edges, place, mass)) / np.diff(edges)
-            handles.append(behind.stairs(heights, np.exp(edges) if logarithmic else edges, fill=True, color=OPTIMUM, alpha=0.25, label="optimum: atoms not resolved"))
+            handles.append(
+                behind.stairs(
+                    heights,
+                    np.exp(edges) if logarithmic else edges,
+                    fill=True,
+                    color=OPTIMUM,
+                    alpha=0.25,
+                    label="optimum: atoms not resolved",
+                )
+            )
             top = 1.3 * np.quantile(heights, 0.8) if len(heights) else 0
         if curve is not None:
             density = _shown_density(curve, logarithmic)
@@ -50,7 +61,9 @@ def atoms(axes: Any, title: str, name: str, x: Array, weights: Array, resolved: 
 def cdfs(axes: Any, title: str, name: str, x: Array, weights: Array, curve: Curve | None, legend: bool) -> None:
     order = np.argsort(x)
     steps = evenly(np.column_stack([x[order], weights[order].cumsum()]), 4000)
-    axes.step(np.append(steps[0, 0], steps[:, 0]), np.append(0, steps[:, 1]), where="post", color=OPTIMUM, label="optimum")
+    axes.step(
+        np.append(steps[0, 0], steps[:, 0]), np.append(0, steps[:, 1]), where="post", color=OPTIMUM, label="optimum"
+    )
     if curve is not None:
         axes.plot(curve.x, curve.cdf, color=LIMIT, ls="--", label=plain(curve.label))
     axes.set(title=title, ylabel="cumulative probability")
@@ -59,7 +72,9 @@ def cdfs(axes: Any, title: str, name: str, x: Array, weights: Array, curve: Curv
         axes.legend(fontsize=8, frameon=False)
 
 
-def risk(axes: Any, title: str, name: str, curve: tuple[Array, Array], ceiling: float, touching: Array, legend: bool) -> None:
+def risk(
+    axes: Any, title: str, name: str, curve: tuple[Array, Array], ceiling: float, touching: Array, legend: bool
+) -> None:
     x, values = curve
     axes.axhline(ceiling, color=GUIDE, lw=1, ls="--", label="ceiling: the capacity")
     axes.plot(x, values, color=OPTIMUM, lw=1.2, label="D: information gained at this value")
@@ -72,24 +87,47 @@ def risk(axes: Any, title: str, name: str, curve: tuple[Array, Array], ceiling: 
         axes.legend(fontsize=8, frameon=False, loc="upper center")
 
 
-def plane(axes: Any, title: str, points: dict[str, Array], weights: Array, field: tuple[str, Array, Array, Array] | None) -> None:
+def plane(
+    axes: Any, title: str, points: dict[str, Array], weights: Array, field: tuple[str, Array, Array, Array] | None
+) -> None:
     """Atoms in two dimensions, by area, over a smooth prior's density."""
     (first, x), (second, y) = points.items()
     if field is not None:
         label, grid_x, grid_y, density = field
         top = np.quantile(density[np.isfinite(density)], 0.95)
-        shown = axes.contourf(grid_x, grid_y, np.minimum(density, top), np.linspace(0, top * 1.001, 21), cmap="Oranges", alpha=0.8)
+        shown = axes.contourf(
+            grid_x, grid_y, np.minimum(density, top), np.linspace(0, top * 1.001, 21), cmap="Oranges", alpha=0.8
+        )
         axes.figure.colorbar(shown, ax=axes, label=f"{plain(label)} density", format="%.2g")
-    axes.scatter(x, y, s=np.minimum(120, 3000 / len(x) ** 0.8) * weights / weights.max(), color=OPTIMUM, clip_on=False, zorder=3, lw=0)
+    axes.scatter(
+        x,
+        y,
+        s=np.minimum(120, 3000 / len(x) ** 0.8) * weights / weights.max(),
+        color=OPTIMUM,
+        clip_on=False,
+        zorder=3,
+        lw=0,
+    )
     axes.set(title=title, xlabel=plain(first), ylabel=plain(second))
 
 
-def against_n(axes: Any, sizes: list[int], lines: dict[str, list[float | None]], ylabel: str, logarithmic: bool) -> None:
+def against_n(
+    axes: Any, sizes: list[int], lines: dict[str, list[float | None]], ylabel: str, logarithmic: bool
+) -> None:
     order = np.argsort(sizes)
     for (label, values), style in zip(lines.items(), [(OPTIMUM, "o-"), (LIMIT, "s-"), (GUIDE, "--")], strict=False):
         if any(value is not None for value in values):
-            axes.plot(np.array(sizes)[order], np.array(values, dtype=float)[order], style[1], color=style[0], ms=4, label=label)
-    axes.set(xscale="log", yscale="log" if logarithmic else "linear", xlabel="n, the number of observations", ylabel=ylabel)
+            axes.plot(
+                np.array(sizes)[order],
+                np.array(values, dtype=float)[order],
+                style[1],
+                color=style[0],
+                ms=4,
+                label=label,
+            )
+    axes.set(
+        xscale="log", yscale="log" if logarithmic else "linear", xlabel="n, the number of observations", ylabel=ylabel
+    )
     axes.legend(frameon=False)
 
 
@@ -113,6 +151,15 @@ def densities(axes: Any, name: str, curves: list[Curve], relative: bool) -> None
 def coverage(axes: Any, name: str, x: Array, level: float, lines: dict[str, tuple[Array, Array]]) -> None:
     axes.axhline(level, color=GUIDE, lw=1, ls="--", label=f"nominal {level:g}")
     for label, (values, errors) in lines.items():
-        axes.errorbar(x, values, errors if errors.any() else None, marker="o" if len(x) < 25 else None, ms=4, lw=1.2, capsize=2, label=plain(label))
+        axes.errorbar(
+            x,
+            values,
+            errors if errors.any() else None,
+            marker="o" if len(x) < 25 else None,
+            ms=4,
+            lw=1.2,
+            capsize=2,
+            label=plain(label),
+        )
     axes.set(xlabel=f"true {plain(name)}", ylabel="share of intervals that hold the truth")
     axes.legend(frameon=False)

@@ -31,7 +31,9 @@ def starting_points(log_density: LogDensity, reach: Array) -> Modes | None:
         return None
     order = np.argsort(-values)[: min(np.isfinite(values).sum(), 600)]
     best = points[order]
-    distances = np.vstack([np.linalg.norm(best[part, None] - points, axis=2) for part in blocks(len(best), points.size)])
+    distances = np.vstack(
+        [np.linalg.norm(best[part, None] - points, axis=2) for part in blocks(len(best), points.size)]
+    )
     near = np.argpartition(distances, 4 * size + 2, axis=1)[:, : 4 * size + 3]
     peaks = np.flatnonzero(values[order] >= values[near].max(1))[:8]
     widths = np.take_along_axis(distances, near, 1)[peaks].max(1) + 1e-6
@@ -69,7 +71,9 @@ def climb(log_density: LogDensity, modes: Modes) -> Modes:
         spread[lost] = 0.1 * np.eye(size)
         means[live] += (roots[live] @ shift[..., None])[..., 0]
         roots[live] = roots[live] @ np.linalg.cholesky(spread)
-        steady = (power == 1) & ~lost & (np.abs(shift).max(1) < 0.7) & (np.abs(np.linalg.slogdet(spread)[1]) < 0.5 * size)
+        steady = (
+            (power == 1) & ~lost & (np.abs(shift).max(1) < 0.7) & (np.abs(np.linalg.slogdet(spread)[1]) < 0.5 * size)
+        )
         settled[live] = np.where(steady, settled[live] + 1, 0) + 3 * ((step > 60) & (power == 1))
     order = np.argsort(-log_masses)
     order = order[log_masses[order] >= log_masses.max() - 25]

@@ -122,7 +122,10 @@ def refined(
     """Halve the worst panels until none errs by ``tol``, within ``most`` nodes. Also gives the error left."""
     for _ in range(200):
         found = list(errors(table))
-        pending = [np.where(np.diff(e) > 1e-12 * (1 + np.abs(e[1:])), error, 0) for e, error in zip(table.edges, found, strict=True)]
+        pending = [
+            np.where(np.diff(e) > 1e-12 * (1 + np.abs(e[1:])), error, 0)
+            for e, error in zip(table.edges, found, strict=True)
+        ]
         worst, counts = max(error.max() for error in pending), np.array([len(e) - 1 for e in table.edges])
         for threshold in (max(tol, worst / 300), max(tol, worst / 10), max(tol, worst * 0.99)):
             split = [error > threshold for error in pending]

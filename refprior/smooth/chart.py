@@ -81,8 +81,12 @@ def find_coordinates(space: Space, log_density: LogDensity) -> tuple[Coordinates
     others = np.linalg.norm(offsets, axis=1) > 5
     correlations = modes.roots[0] @ modes.roots[0].T / np.outer(*[np.linalg.norm(modes.roots[0], axis=1)] * 2)
     sheared = not others.any() and np.linalg.eigvalsh(correlations)[0] < 0.15 and spreads[0].max() < 2
-    coordinates = replace(plain, shift=np.clip(modes.means[0], *plain.reach), matrix=modes.roots[0] if sheared else np.diag(spreads[0]))
-    marks = (modes.means[others] + np.array([-6, 0, 6])[:, None, None] * spreads[others] - coordinates.shift) / spreads[0]
+    coordinates = replace(
+        plain, shift=np.clip(modes.means[0], *plain.reach), matrix=modes.roots[0] if sheared else np.diag(spreads[0])
+    )
+    marks = (modes.means[others] + np.array([-6, 0, 6])[:, None, None] * spreads[others] - coordinates.shift) / spreads[
+        0
+    ]
     first = [-9, -3, 0, 3, 9] if len(space) < 3 else [-7, 0, 7]
     return coordinates, [np.union1d(first, marks[..., k]) for k in range(len(space))]
 
@@ -99,8 +103,10 @@ def _recentred(plain: Coordinates, modes: Modes) -> tuple[Coordinates, Modes]:
             axes[k] = replace(axis, centre=centre, scale=max(3 * (high - low), 1e-13 * abs(centre), 1e-100))
             y[..., k] = axes[k].coordinate(x)
     centred = y - y.mean(1, keepdims=True)
-    roots = np.linalg.qr(centred, mode="r").mT / 8 + 1e-14 * np.eye(len(axes))
-    return Coordinates.plain(plain.space, axes), Modes(y.mean(1), roots * np.sign(np.diagonal(roots, 0, 1, 2))[:, None], modes.log_masses)
+    roots = np.asarray(np.linalg.qr(centred, mode="r")).mT / 8 + 1e-14 * np.eye(len(axes))
+    return Coordinates.plain(plain.space, axes), Modes(
+        y.mean(1), roots * np.sign(np.diagonal(roots, 0, 1, 2))[:, None], modes.log_masses
+    )
 
 
 def _floored(table: Table) -> Table:
@@ -171,11 +177,17 @@ class Chart:
         masses = self.masses(rules).ravel()
         kept = np.flatnonzero(masses > 1e-20 * masses.sum())
         indices = np.unravel_index(kept, [len(nodes) for nodes, _ in rules])
-        return np.column_stack([nodes[i] for (nodes, _), i in zip(rules, indices, strict=True)]), masses[kept] / masses[kept].sum()
+        return np.column_stack([nodes[i] for (nodes, _), i in zip(rules, indices, strict=True)]), masses[kept] / masses[
+            kept
+        ].sum()
 
     @cached_property
     def log_mass(self) -> float:
-        return self.peak + float(np.log(self.masses(self.rules(min(1000.0 ** len(self.table.edges), 3e5 * len(self.table.edges) ** 1.5))).sum()))
+        return self.peak + float(
+            np.log(
+                self.masses(self.rules(min(1000.0 ** len(self.table.edges), 3e5 * len(self.table.edges) ** 1.5))).sum()
+            )
+        )
 
     def runs_off(self, log_density: LogDensity) -> int | None:
         """An axis along which mass lies at the very limit of floats, or of where the density can be found."""
@@ -187,7 +199,10 @@ class Chart:
             probes = np.tile(heaviest, (len(steps), 1))
             probes[:, k] = steps
             failed = steps[np.isnan(log_density(self.coordinates.space.from_line(probes, self.coordinates.axes)[0]))]
-            low, high = failed[failed < heaviest[k]].max(initial=reach[0, k]), failed[failed > heaviest[k]].min(initial=reach[1, k])
+            low, high = (
+                failed[failed < heaviest[k]].max(initial=reach[0, k]),
+                failed[failed > heaviest[k]].min(initial=reach[1, k]),
+            )
             if masses[(y[:, k] < low + 3) | (y[:, k] > high - 3)].sum() > 2e-3:
                 return k
         return None

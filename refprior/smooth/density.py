@@ -140,7 +140,9 @@ class Smooth:
         result = self.unnormalised(theta) - (self.log_normaliser or 0.0)
         if np.isnan(result).any():
             where = self.space.describe(theta[np.isnan(result)][0])
-            raise InputError(f"the {self.label} {self.noun} cannot be worked out at {where}, where the model degenerates")
+            raise InputError(
+                f"the {self.label} {self.noun} cannot be worked out at {where}, where the model degenerates"
+            )
         return result
 
     def log_traced(self, theta: Value) -> Value:
@@ -230,7 +232,9 @@ class Smooth:
         return densities_figure([self, *others])
 
 
-def as_quantity(function: Callable[..., Any], names: list[str], what: str = "the derived quantity") -> Callable[[Array], Array]:
+def as_quantity(
+    function: Callable[..., Any], names: list[str], what: str = "the derived quantity"
+) -> Callable[[Array], Array]:
     """A user's function of named numbers, as a function of rows. It may be written with JAX or with NumPy."""
     needs = arguments_of(function, names, what, "quantity")
 

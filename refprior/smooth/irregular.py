@@ -71,7 +71,9 @@ def irregular_formula(fisher: Fisher) -> Formula | None:
                 larger = np.maximum(rising, falling)
                 drift = np.maximum(np.abs(rising - falling), 1e-9 * larger)
                 jumps = np.log(drift) + digamma(larger / drift)
-                result[usable] = np.where(larger == 0, -np.inf, jumps if power == 1 else np.log(rising + falling) / power)
+                result[usable] = np.where(
+                    larger == 0, -np.inf, jumps if power == 1 else np.log(rising + falling) / power
+                )
         return result
 
     return Formula(link.space, rows, effort=0.01)

@@ -88,7 +88,9 @@ def fisher_information(model: Model, /, **values: Any) -> Array:
     """
     root, order = _matrix_at(model, values)
     columns = root[:, order]
-    terms = np.where((columns[:, :, None] == 0) | (columns[:, None] == 0), 0, columns[:, :, None]) * np.where(columns[:, :, None] == 0, 0, columns[:, None])
+    terms = np.where((columns[:, :, None] == 0) | (columns[:, None] == 0), 0, columns[:, :, None]) * np.where(
+        columns[:, :, None] == 0, 0, columns[:, None]
+    )
     return terms.sum(0)
 
 
@@ -96,15 +98,21 @@ def cramer_rao(model: Model, n: int, /, **values: Any) -> Array:
     """The least covariance that an unbiased estimate from n observations can have: the inverse of n I."""
     n, (root, order) = checks.count("n", n), _matrix_at(model, values)
     if np.isinf(root).any():
-        raise InputError("the Fisher information is infinite here, at an end of the range, where the bound does not hold")
+        raise InputError(
+            "the Fisher information is infinite here, at an end of the range, where the bound does not hold"
+        )
     norms = np.linalg.norm(root, axis=0) + 1e-300
-    if np.linalg.matrix_rank(root / norms, tol=1e-7 if root.shape[0] == len(order) and model.priors else 1e-12) < len(order):
+    if np.linalg.matrix_rank(root / norms, tol=1e-7 if root.shape[0] == len(order) and model.priors else 1e-12) < len(
+        order
+    ):
         raise NotApplicableError("the Fisher matrix is singular here: no unbiased estimate has a finite variance")
     inverse = np.linalg.pinv(root / norms, rcond=0)[order] / norms[order, None]
     return inverse @ inverse.T / n
 
 
-def _at_limits(fisher: Fisher, space: Space, function: Callable[[Array], Array], is_nil: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _at_limits(
+    fisher: Fisher, space: Space, function: Callable[[Array], Array], is_nil: Callable[[Array], Value]
+) -> Callable[[Array], Array]:
     """Where a link touches its family's edge, as s² does at 0, the formula is 0 × ∞: take the limit instead."""
     if len(space) > 1 or not fisher.traceable:
         return function
@@ -130,12 +138,16 @@ def tabled_if_dear(formula: Formula, cost: float) -> Formula:
         return replace(formula, effort=1 if cost == 1 else 0.05)
     from refprior.smooth.profile import log_table
 
-    table = log_table(lambda y: formula.rows(space.from_line(y)[0]), space.axes, 3e-8, [400, 4000][len(space) - 1], reach=16)
+    table = log_table(
+        lambda y: formula.rows(space.from_line(y)[0]), space.axes, 3e-8, [400, 4000][len(space) - 1], reach=16
+    )
 
     def of_box(box: Value) -> Value:
         return table(space.line_of(box).clip(-200, 200))
 
-    return replace(formula, rows=lambda theta: of_box(space.locate(theta)[0]), traced=lambda theta: of_box(space.fold(theta)[0]))
+    return replace(
+        formula, rows=lambda theta: of_box(space.locate(theta)[0]), traced=lambda theta: of_box(space.fold(theta)[0])
+    )
 
 
 def jeffreys_formula(fisher: Fisher, space: Space, scanner: Scanner | None = None) -> Formula:

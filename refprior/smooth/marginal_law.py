@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from refprior.arrays import Array
+from refprior.arrays import Array, Value
 from refprior.channel.experiment import Experiment
 from refprior.channel.nuisance import Nuisance, prior_axis
 from refprior.channel.statistic import Accuracy
@@ -40,8 +40,11 @@ class MarginalFisher(Fisher):
         steps = np.minimum(1e-4 / (upper + 1e-300), 1e-4 * (1 + np.abs(theta))) * widths
         points, slopes = [theta], np.zeros((self.size, 2 * self.size + 1))
         for k, step in enumerate(steps):
-            fits = self._space.contains(self._space.locate(theta + np.outer([-1, 1], step))[0]).all(1)
-            a, b = ((theta + sign * step - theta)[k] for sign in ((-1, 1) if fits.all() else (1, 2) if fits[1] else (-1, -2)))
+            fits: Value = self._space.contains(self._space.locate(theta + np.outer([-1, 1], step))[0]).all(1)
+            a, b = (
+                (theta + sign * step - theta)[k]
+                for sign in ((-1, 1) if fits.all() else (1, 2) if fits[1] else (-1, -2))
+            )
             if abs(a) < 1e-13 * abs(theta[k]):
                 return failed
             points += [theta + a * widths[k], theta + b * widths[k]]
@@ -49,7 +52,9 @@ class MarginalFisher(Fisher):
         box = self._space.locate(np.array(points))[0]
         try:
             extent = self.link.at(nuisance.span(box))
-            experiment = Experiment(self.geometry, 1, extent, Accuracy.reaching(1e-8), None, memory_budget(None), nuisance)
+            experiment = Experiment(
+                self.geometry, 1, extent, Accuracy.reaching(1e-8), None, memory_budget(None), nuisance
+            )
         except InputError:
             if np.abs(self._space.line_of(box[0])).max() < 3:
                 raise

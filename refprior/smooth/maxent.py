@@ -22,7 +22,9 @@ def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., 
     2.0
     """
     if not isinstance(ranges, Mapping) or not 1 <= len(ranges) <= limits.GRID_PARAMETERS:
-        raise InputError(f"ranges must be a dict of 1 to {limits.GRID_PARAMETERS} ranges, such as {{'x': (0, 1)}}", "ranges")
+        raise InputError(
+            f"ranges must be a dict of 1 to {limits.GRID_PARAMETERS} ranges, such as {{'x': (0, 1)}}", "ranges"
+        )
     model = Model(lambda **_: None, **ranges)
     if model.known or model.priors:
         raise InputError("each of the ranges must be a tuple (low, high), or a function that returns one", "ranges")
@@ -41,9 +43,13 @@ def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., 
         def traced(theta: Value) -> Value:
             values = dict(zip(space.names, theta, strict=True))
             terms = [f(**{n: values[n] for n in arguments_of(f, space.names, "", "")}) for f, _ in constraints]
-            return sum(m * (term - mean) for m, term, mean in zip(multipliers.tolist(), terms, means.tolist(), strict=True))
+            return sum(
+                m * (term - mean) for m, term, mean in zip(multipliers.tolist(), terms, means.tolist(), strict=True)
+            )
 
-        return Smooth("maximum-entropy", Formula(space, lambda theta: features(theta) @ multipliers, traced), model.names)
+        return Smooth(
+            "maximum-entropy", Formula(space, lambda theta: features(theta) @ multipliers, traced), model.names
+        )
 
     far, far_logs = _wide_rule(space)
     theta, logs, multipliers = far, far_logs, np.zeros(len(means))

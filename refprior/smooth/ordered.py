@@ -70,7 +70,7 @@ class _Integrated:
         self._outer = space.subspace(space.names[:-1])
         probes = self._outer.typical(6)
         self._ends = np.array(space.axes[-1].reach(4, 28))
-        y = np.linspace(*self._ends, 57)
+        y = np.linspace(self._ends[0], self._ends[1], 57)
         logs = self._weighted(probes, np.arange(len(probes)), np.tile(y, (len(probes), 1)))[0]
         known = np.flatnonzero(~np.isnan(logs).any(0))
         if len(known) < 8:
@@ -78,7 +78,9 @@ class _Integrated:
         self._ends = y[known[[0, -1]]]
         open_ = (logs[:, known[[0, -1]]] > logs[:, known].max(1, keepdims=True) - 7).any(0)
         self._ends = np.where(open_, np.clip(self._ends, -far, far), self._ends) if far < 20 else self._ends
-        marks = np.concatenate([np.outer(self._ends[open_], [_BOXES, _BOXES / 2]).ravel(), self._ends, [-14, -7, -2.5, 2.4, 7, 14]])
+        marks = np.concatenate(
+            [np.outer(self._ends[open_], [_BOXES, _BOXES / 2]).ravel(), self._ends, [-14, -7, -2.5, 2.4, 7, 14]]
+        )
         self._edges = np.unique(np.clip(marks, *self._ends))
         self._boxes, self._shares = self._ends[None], np.ones(1)
         if open_.any():
@@ -93,7 +95,7 @@ class _Integrated:
 
     def _over_boxes(self, outer: Array, boxes: Array) -> Array:
         """(boxes, points, columns)."""
-        coarse = np.tile(np.linspace(*self._ends, 34), (len(outer), 1))
+        coarse = np.tile(np.linspace(self._ends[0], self._ends[1], 34), (len(outer), 1))
         logs = self._weighted(outer, np.arange(len(outer)), coarse)[0]
         peaks = np.where(np.isfinite(logs), logs, -700).max(1)
 
@@ -101,11 +103,24 @@ class _Integrated:
             logs, others = self._weighted(outer, rows, y)
             usable = (logs < np.inf) & (others < np.inf).all(-1)
             weights = np.where(usable, np.exp(np.minimum(logs - peaks[rows, None], 600)), 0)[..., None]
-            return np.concatenate([weights, weights * np.where(usable[..., None], np.maximum(others, -400), 0)], axis=-1)
+            return np.concatenate(
+                [weights, weights * np.where(usable[..., None], np.maximum(others, -400), 0)], axis=-1
+            )
 
-        panels = integrate(integrand, np.tile(self._edges, (len(outer), 1)), 1e-9, lambda t: np.abs(t) + t[:, :1], most=len(self._edges) + 40)
+        panels = integrate(
+            integrand,
+            np.tile(self._edges, (len(outer), 1)),
+            1e-9,
+            lambda t: np.abs(t) + t[:, :1],
+            most=len(self._edges) + 40,
+        )
         middle = (panels.low + panels.high)[:, None] / 2
-        totals = np.array([panels._replace(integral=panels.integral * ((middle > low) & (middle < high))).totals(len(outer)) for low, high in boxes])
+        totals = np.array(
+            [
+                panels._replace(integral=panels.integral * ((middle > low) & (middle < high))).totals(len(outer))
+                for low, high in boxes
+            ]
+        )
         with np.errstate(divide="ignore", invalid="ignore"):
             log_mass = np.log(totals[..., 0]) + peaks - self._outer.from_line(outer)[1]
             return np.concatenate([log_mass[..., None], totals[..., 1:] / totals[..., :1]], axis=-1)
@@ -135,4 +150,6 @@ class _Integrated:
     def __call__(self, outer: Array) -> Array:
         parts = blocks(len(outer), 20 * len(self._edges), 2**19)
         with np.errstate(invalid="ignore"):
-            return np.concatenate([np.tensordot(self._shares, self._over_boxes(outer[part], self._boxes), 1) for part in parts])
+            return np.concatenate(
+                [np.tensordot(self._shares, self._over_boxes(outer[part], self._boxes), 1) for part in parts]
+            )

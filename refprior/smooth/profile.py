@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from refprior.arrays import Array
+from refprior.arrays import Array, Value
 from refprior.errors import NotApplicableError
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.table import DEGREE, Table, nodes_of, on_product, refined
@@ -40,12 +40,22 @@ def _filled(table: Table) -> Table:
 
 def log_table(function: Callable[[Array], Array], axes: list[Axis], tol: float, most: int, reach: float = 24) -> Table:
     """A function of the axes' y. Less is asked of it far out, where rounding grows, and where it has sunk."""
-    edges = [np.unique(np.clip(_FIRST_EDGES if len(axes) < 3 else [-100, -5, 5, 100], *span)) for span in finite_span(function, axes, reach).T]
+    edges = [
+        np.unique(np.clip(_FIRST_EDGES if len(axes) < 3 else [-100, -5, 5, 100], *span))
+        for span in finite_span(function, axes, reach).T
+    ]
     sure = np.array([np.minimum(np.abs(axis.reach(10, 10)), 100) for axis in axes])
 
     def errors(raw: Table) -> Iterator[Array]:
         table = _filled(raw)
-        lost = sum(np.ix_(*(np.maximum(np.maximum(-s[0] - y, y - s[1]), 0) for s, y in zip(sure, map(nodes_of, table.edges), strict=True))))
+        lost: Value = sum(
+            np.ix_(
+                *(
+                    np.maximum(np.maximum(-s[0] - y, y - s[1]), 0)
+                    for s, y in zip(sure, map(nodes_of, table.edges), strict=True)
+                )
+            )
+        )
         values = table.values.reshape(*lost.shape, -1)
         sunk = np.maximum(values[lost == 0].max(0) - values - 15, 0) if (lost == 0).any() else 0 * values
         slack = Table(table.edges, (lost[..., None] + sunk).reshape(table.values.shape))

@@ -65,7 +65,12 @@ def numpyro_of(density: Smooth) -> Any:
     def pool() -> Array:
         return np.column_stack(list(density.sample(2**17).values()))
 
-    region = Region(space.axes, constrain, lambda x: space.line_of(space.fold(x[inward])[0]), lambda x: space.contains(space.fold(x[inward])[0]).all())
+    region = Region(
+        space.axes,
+        constrain,
+        lambda x: space.line_of(space.fold(x[inward])[0]),
+        lambda x: space.contains(space.fold(x[inward])[0]).all(),
+    )
     # Work out now, outside any trace, all that the log density will read.
     _ = density.log_normaliser, density.formula.traced or density.tabulated
     return smooth_distribution(lambda x: density.log_traced(x[inward]), region, pool)

@@ -16,7 +16,7 @@ def curve_of(density: Smooth, name: str, tail: float = 0.0) -> Curve:
     marginal = density.marginal(name)
     ends = marginal.ppf([tail, 1 - tail])
     ends = np.where(np.isfinite(ends), ends, marginal.ppf([2e-3, 1 - 2e-3]))
-    x = np.union1d(np.linspace(*ends, 150), np.clip(marginal.ppf(np.linspace(0.002, 0.998, 300)), *ends))
+    x = np.union1d(np.linspace(ends[0], ends[1], 150), np.clip(marginal.ppf(np.linspace(0.002, 0.998, 300)), *ends))
     return Curve(density.label, x, marginal.pdf(x), marginal.cdf(x))
 
 

@@ -25,7 +25,9 @@ class Rule(Protocol):
 
     def init(self, logits: Value) -> Any: ...
 
-    def step(self, state: Any, logits: Value, point: Point, objective: Callable[[Value], Value]) -> tuple[Any, Value]: ...
+    def step(
+        self, state: Any, logits: Value, point: Point, objective: Callable[[Value], Value]
+    ) -> tuple[Any, Value]: ...
 
 
 def _prior(logits: Value, excess: Value, guess: Value) -> tuple[Value, Value]:
@@ -44,7 +46,9 @@ def _prior(logits: Value, excess: Value, guess: Value) -> tuple[Value, Value]:
         tilt, low, high, count, mean, variance = carry
         low, high = jnp.where(mean > 0, tilt, low), jnp.where(mean > 0, high, tilt)
         newton, ceiling = tilt + mean / variance, jnp.minimum(high, 2 * tilt + 1 / scale)
-        tilt = jnp.where((newton > low) & (newton < ceiling), newton, jnp.where(high < jnp.inf, (low + high) / 2, ceiling))
+        tilt = jnp.where(
+            (newton > low) & (newton < ceiling), newton, jnp.where(high < jnp.inf, (low + high) / 2, ceiling)
+        )
         return tilt, low, high, count + 1, *moments(tilt)
 
     binds = moments(0.0)[0] > 0
@@ -64,7 +68,9 @@ def _point(weights: Value, divergences: Value, excess: Value, tilt: Value, mask:
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _steps(rule: Rule, restarts: bool, channel: Any, excess: Value, mask: Value, carry: Any, count: Value, tol: Value) -> Any:
+def _steps(
+    rule: Rule, restarts: bool, channel: Any, excess: Value, mask: Value, carry: Any, count: Value, tol: Value
+) -> Any:
     """Up to ``count`` steps, ending early at the first point within ``tol``."""
 
     def evaluate(logits: Value, guess: Value) -> tuple[Point, Value]:
@@ -125,7 +131,10 @@ def _padded(channel: Channel) -> Channel:
     """A small matrix grown to a power of 2 each way, so that few shapes are ever compiled."""
     if not isinstance(channel, Dense) or channel.matrix.size > 2**15:
         return channel
-    extra = [(0, max(1 << (size - 1).bit_length(), least) - size) for size, least in zip(channel.shape, (32, 16), strict=True)]
+    extra = [
+        (0, max(1 << (size - 1).bit_length(), least) - size)
+        for size, least in zip(channel.shape, (32, 16), strict=True)
+    ]
     vectors = {name: np.pad(getattr(channel, name), extra[:1]) for name in ("scale", "entropies")}
     return replace(channel, matrix=np.pad(channel.matrix, extra), **vectors)
 
@@ -134,7 +143,7 @@ def climb(rule: Rule, problem: Problem, start: Array | None, tol: float, restart
     rows, outcomes = problem.channel.shape
     operator: Any = problem.channel.operator()
     if is_dataclass(operator):
-        _register(type(operator))
+        _register(type(operator))  # type: ignore[arg-type]
         operator = _padded(operator)  # type: ignore[arg-type]
     padding = (0, 0 if operator is None else operator.shape[0] - rows)
     mask = np.pad(np.zeros(rows), padding, constant_values=-np.inf)
@@ -148,7 +157,9 @@ def climb(rule: Rule, problem: Problem, start: Array | None, tol: float, restart
     chunk = int(np.clip(2**30 // (rows * min(outcomes, 2**16)), 4, _CHUNK))
     for taken in range(0, rule.max_steps, chunk):
         with jax.enable_x64(True):
-            carry, *rest = _steps(rule, restarts, operator, excess, mask, carry, min(chunk, rule.max_steps - taken), tol)
+            carry, *rest = _steps(
+                rule, restarts, operator, excess, mask, carry, min(chunk, rule.max_steps - taken), tol
+            )
             done, history, weights = map(np.asarray, rest)
         if taken and not np.isfinite(history).all():
             return

@@ -28,7 +28,9 @@ class Gradient:
     def __post_init__(self) -> None:
         checks.count("max_steps", self.max_steps)
         if self.optimizer is not None and not hasattr(self.optimizer, "update"):
-            raise InputError(f"optimizer must be one of optax's, such as optax.adam(0.1), not {checks.brief(self.optimizer)}")
+            raise InputError(
+                f"optimizer must be one of optax's, such as optax.adam(0.1), not {checks.brief(self.optimizer)}"
+            )
 
     def iterate(self, problem: Problem, start: Array | None, tol: float) -> Iterator[Progress]:
         from refprior.solvers.first_order import climb

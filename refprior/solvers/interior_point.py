@@ -15,7 +15,6 @@ from refprior.channel.gram import Gram, Solve
 from refprior.solvers.problem import Certificate, Problem, affordable, certify
 
 
-
 def _factor(gram: Gram, diagonal: Array) -> Solve:
     for ridge in (1e-14, 1e-12, 1e-10, 1e-7):
         try:
@@ -40,7 +39,9 @@ def _started(problem: Problem, weights: Array, spread: float) -> Array:
     return affordable((weights + spread * closeness / closeness.sum()) / (1 + spread), problem.excess, spread / 10)
 
 
-def _direction(solve: Solve, residual: Array, excess: Array | None, primal: Array, dual: Array, target: Array) -> tuple[Array, Array]:
+def _direction(
+    solve: Solve, residual: Array, excess: Array | None, primal: Array, dual: Array, target: Array
+) -> tuple[Array, Array]:
     """The Newton step that aims each product primal · dual at ``target``."""
     aim = target / primal
     step = solve(residual + aim[: len(residual)])
@@ -65,16 +66,19 @@ def iterates(problem: Problem, weights: Array, spread: float = 0.0) -> Iterator[
         yield weights, certificate
         primal, residual = weights, certificate.scores - level
         if excess is not None:
-            primal, residual = np.append(weights, -(weights @ excess)), residual + (certificate.price - dual[-1]) * excess
+            primal, residual = (
+                np.append(weights, -(weights @ excess)),
+                residual + (certificate.price - dual[-1]) * excess,
+            )
         # The Hessian is only as stale as q has moved, whatever its conditioning: keep it while that is little.
         if gram is None or _moved(certificate.marginal, gram_marginal) > 0.1:
             gram, gram_marginal = problem.channel.gram(certificate.marginal), certificate.marginal
         direction = partial(_direction, _factor(gram, dual[:rows] / weights), residual, excess, primal, dual)
         step, dual_step = direction(np.zeros(len(primal)))
-        reach, dual_reach = min(1, _longest(primal, step)), min(1, _longest(dual, dual_step))
+        reach, dual_reach = min(1.0, _longest(primal, step)), min(1.0, _longest(dual, dual_step))
         now = primal @ dual
         centring = ((primal + reach * step) @ (dual + dual_reach * dual_step) / now) ** 2
-        target = min(centring, 1) * now / len(primal) - reach * dual_reach * step * dual_step
+        target = min(float(centring), 1.0) * now / len(primal) - reach * dual_reach * step * dual_step
         # D is far from linear in a faint weight. Where such rows hold the gap up, wait for them to settle.
         step, dual_step = direction(np.full(len(primal), now / len(primal)) if certificate.gap > 300 * now else target)
         weights = weights + min(1, 0.99 * _longest(primal, step)) * step[:rows]

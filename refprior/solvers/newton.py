@@ -34,7 +34,9 @@ class Newton:
         if rows > _SMALL and not problem.channel.whole and (start is None or rows > 4 * problem.channel.shape[1]):
             yield from self._working_sets(problem, start, tol)
             return
-        steps = iterates(problem, np.ones(rows)) if start is None else iterates(problem, start + 1e-14 / rows, spread=0.01)
+        steps = (
+            iterates(problem, np.ones(rows)) if start is None else iterates(problem, start + 1e-14 / rows, spread=0.01)
+        )
         for weights, certificate in _until_stalled(islice(steps, self.max_steps)):
             yield Progress.single(weights, certificate)
 
@@ -75,14 +77,21 @@ class Newton:
             weights[chosen] += (1 - trace) * solved
             certificate = certify(problem, weights)
             informations = np.array([step[1].information for step in steps[:-1]] + [certificate.information])
-            yield Progress(weights, informations, np.append(np.full(len(steps) - 1, bound), certificate.upper_bound), certificate)
+            yield Progress(
+                weights, informations, np.append(np.full(len(steps) - 1, bound), certificate.upper_bound), certificate
+            )
             bound = min(bound, certificate.upper_bound)
             scores = certificate.scores + (0 if excess is None else (certificate.price - last.price) * excess)
             violators = np.flatnonzero(~active & (scores > scores[chosen].max()))
             if not len(violators) and (goal <= tol / 2 or last.gap > goal):
                 return
             shortfall = certificate.information - scores
-            idle = active & (weights * len(chosen) < 10 * shortfall) & (shortfall > 0.1 * min(certificate.gap, 0.1)) & (dropped < 2)
+            idle = (
+                active
+                & (weights * len(chosen) < 10 * shortfall)
+                & (shortfall > 0.1 * min(certificate.gap, 0.1))
+                & (dropped < 2)
+            )
             dropped += idle
             active &= ~idle
             active[_spread_out(directions, violators, np.flatnonzero(active), scores)] = True
@@ -118,7 +127,9 @@ def _warmed_up(problem: Problem, weights: Array, certificate: Certificate) -> tu
     rule, logits = BlahutArimoto(), np.log(weights)
     state = rule.init(logits)
     for _ in range(16):
-        point = Point(weights, certificate.information, certificate.upper_bound, certificate.scores - certificate.information)
+        point = Point(
+            weights, certificate.information, certificate.upper_bound, certificate.scores - certificate.information
+        )
         state, logits = rule.step(state, logits, point)
         weights = np.exp(np.maximum(logits - logits.max(), -50))
         weights = affordable(weights / weights.sum(), problem.excess)
@@ -148,7 +159,9 @@ def _spread_out(directions: Array, violators: Array, active: Array, scores: Arra
     if len(violators) <= max(len(active), 48):
         return violators
     reference = np.ascontiguousarray(directions[active].T)
-    owners = np.concatenate([(directions[violators[part]] @ reference).argmax(1) for part in blocks(len(violators), len(active))])
+    owners = np.concatenate(
+        [(directions[violators[part]] @ reference).argmax(1) for part in blocks(len(violators), len(active))]
+    )
     order = np.lexsort((-scores[violators], owners))
     starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
     sizes = np.diff(starts, append=len(order))
