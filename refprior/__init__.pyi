@@ -37,6 +37,6 @@ from .smooth.reference import reference as reference
 from .solvers.blahut_arimoto import BlahutArimoto as BlahutArimoto
 from .solvers.gradient import Gradient as Gradient
 from .solvers.newton import Newton as Newton
-from .store import load as load
+from .store.results import load as load
 
 __version__: str

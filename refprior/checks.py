@@ -39,6 +39,14 @@ def count(name: str, value: Any, low: int = 1, high: int = limits.SAMPLE_SIZE) -
     return int(value)
 
 
+def sample_sizes(n: Any) -> list[int]:
+    """One size or several."""
+    sizes = n if isinstance(n, list | tuple | range) or np.ndim(n) else [n]
+    if not 0 < len(sizes) <= limits.SWEEP_SIZES:
+        raise InputError(f"n must hold 1 to {limits.SWEEP_SIZES:,} sample sizes, not {len(sizes):,}", "n")
+    return [count("n", size) for size in sizes]
+
+
 def real_array(name: str, value: Any) -> Array:
     """A float64 array."""
     try:
@@ -53,5 +61,7 @@ def real_array(name: str, value: Any) -> Array:
 def choices(given: Any, allowed: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest allowed one, or all of them."""
     by_folded = {word.casefold(): word for word in allowed}
-    near = difflib.get_close_matches(str(given).casefold(), by_folded, n=1)
+    word = str(given).casefold()[:100]
+    near = difflib.get_close_matches(word, by_folded, n=1)
+    near = near or [key for key in by_folded if min(len(key), len(word)) > 2 and key[:3] == word[:3]]
     return f"did you mean {by_folded[near[0]]!r}?" if near else "choose from " + ", ".join(by_folded.values())

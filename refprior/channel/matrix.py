@@ -1,6 +1,7 @@
 """Turning a matrix into a channel: the checks, and the choice of where it lives."""
 
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -38,8 +39,10 @@ def as_matrix(matrix: Any) -> Array:
     return array
 
 
-def checked_row_sums(matrix: Array, slack: Array | float = 1e-6, first: int = 0) -> Array:
-    """The row sums of a stochastic matrix, or an error. Messages count rows and columns from ``first``."""
+def checked_row_sums(
+    matrix: Array, slack: Array | float = 1e-6, name: Callable[[int], str] = "row {}".format, first: int = 0
+) -> Array:
+    """The row sums of a stochastic matrix, or an error. Messages ``name`` rows, and count columns from ``first``."""
     sums = np.empty(len(matrix))
     for rows in blocks(*matrix.shape):
         block = matrix[rows]
@@ -47,7 +50,7 @@ def checked_row_sums(matrix: Array, slack: Array | float = 1e-6, first: int = 0)
         if not (block.min() >= 0 and np.isfinite(sums[rows]).all()):
             row, column = np.argwhere(~((block >= 0) & (block < 1e300)))[0]
             value = "NaN" if np.isnan(block[row, column]) else block[row, column]
-            place = f"row {rows.start + row + first}, column {column + first}"
+            place = f"{name(rows.start + row)}, column {column + first}"
             raise InputError(f"the matrix has {value} at {place}: entries must be probabilities", "matrix")
     off = (np.abs(sums - 1) > slack) | (sums == 0)
     if off.any():
@@ -57,7 +60,7 @@ def checked_row_sums(matrix: Array, slack: Array | float = 1e-6, first: int = 0)
                 "matrix",
             )
         row = int(off.argmax())
-        raise InputError(f"each row must sum to 1, but row {row + first} sums to {sums[row]:.9g}", "matrix")
+        raise InputError(f"each row must sum to 1, but {name(row)} sums to {sums[row]:.9g}", "matrix")
     return sums
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from refprior import checks
 from refprior.arrays import Array, blocks, product
 from refprior.channel.nuisance import Nuisance, prior_axis
-from refprior.errors import ConvergenceError, InputError
+from refprior.errors import ConvergenceError, InputError, NotApplicableError
 from refprior.inference.atoms import refuse_intervals
 from refprior.inference.prior import JointPrior, chosen_prior
 from refprior.inference.repetitions import Repetitions
@@ -233,7 +233,7 @@ def _cdfs(repetitions: Repetitions, states: Array, log_masses: Array, marks: Arr
             )
             peaks[part] = top
     if (sums[:, 2] > 0.02 * sums[:, 0]).any():
-        raise InputError(
+        raise NotApplicableError(
             "some data sets that could arise leave the posterior improper: raise n, or narrow the ranges", "n"
         )
     return sums[:, 1] / sums[:, 0]

@@ -1,14 +1,14 @@
 """The posterior, by deterministic quadrature."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from refprior.arrays import Array, product
-from refprior.errors import InputError
+from refprior.errors import InputError, NotApplicableError
 from refprior.inference.atoms import AtomicPosterior
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.prior import JointPrior, chosen_prior
@@ -34,10 +34,13 @@ class Posterior(Smooth):
     def _runs_off(self) -> int | None:
         return self._chart.runs_off(self.formula.rows)
 
-    def summary(self, level: float = 0.95, side: str = "central", **derived: Callable[..., Any]) -> Summary:
-        """The mean, standard deviation, median and interval of each parameter and each named function."""
+    def summary(
+        self, level: float = 0.95, side: str = "central", derived: Mapping[str, Callable[..., Any]] | None = None
+    ) -> Summary:
+        """The mean, standard deviation, median and interval of each parameter, and of each ``derived`` function."""
         marginals = {name: self.marginal(name) for name in self.names}
-        return Summary.of(marginals | {name: self.marginal(f) for name, f in derived.items()}, level, side, self.notes)
+        marginals |= {name: self.marginal(function) for name, function in (derived or {}).items()}
+        return Summary.of(marginals, level, side, self.notes)
 
     @cached_property
     def edges(self) -> list[tuple[str, str]]:
@@ -132,7 +135,7 @@ def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> 
     )
     result = Posterior(prior.label, formula, [*model.names, *model.priors], link, likelihood)
     if (axis := result._runs_off) is not None:
-        raise InputError(
+        raise NotApplicableError(
             f"the posterior is improper: these data do not tame the {prior.label} prior towards an end of the range "
             f"of {space.names[axis]}. Add data, or narrow that range",
             "data",

@@ -22,6 +22,6 @@ class Summary(dict[str, dict[str, float]]):
         width = max(map(len, self))
         lines = [" " * width + "".join(f"{column:>14}" for column in next(iter(self.values())))]
         lines += [
-            f"{name:<{width}}" + "".join(f"{value:>14.7g}" for value in row.values()) for name, row in self.items()
+            f"{name:<{width}}" + "".join(f"{value:>14.6g}" for value in row.values()) for name, row in self.items()
         ]
         return "\n".join(lines + [f"Note: {note}." for note in self.notes])

@@ -113,8 +113,11 @@ def arguments_of(function: Callable[..., Any], available: list[str], what: str, 
     """The parameters that a user's function asks for by name."""
     needs = []
     for name, argument in inspect.signature(function).parameters.items():
-        if argument.kind == argument.VAR_KEYWORD:
-            return available
+        if argument.kind == argument.VAR_KEYWORD:  # it takes them all, unless it lists its ``needs``
+            listed = getattr(function, "needs", available)
+            if foreign := [name for name in listed if name not in available]:
+                raise InputError(f"{what} cannot use {foreign[0]}, only {', '.join(available)}", subject)
+            return listed
         if name in available:
             needs.append(name)
         elif argument.default is argument.empty:

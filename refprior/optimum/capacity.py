@@ -69,7 +69,7 @@ def capacity(
         require_affordable(excess := excess_of(costs, budget), budget)
     problem = Problem(matrix_channel(matrix, memory_budget(memory)), excess)
     with gap_bar("capacity", tol, progress) as report:
-        weights, certificate, *history = maximise(problem, solver, tol, report=report)
+        weights, certificate, informations, bounds = maximise(problem, solver, tol, report=report)
     result = Optimum(
         points={"row": np.arange(len(matrix), dtype=float)},
         weights=weights,
@@ -78,6 +78,6 @@ def capacity(
         bound="grid",
         converged=certificate.gap <= tol,
         tol=tol,
-        history=history_of(*history),
+        history=history_of(informations, bounds - informations),
     )
     return result.demand(remedy_for(solver)) if strict else result

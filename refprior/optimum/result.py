@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def history_of(information: Array, upper_bound: Array) -> np.recarray:
-    return np.rec.fromarrays([information, np.maximum(upper_bound - information, 0)], names="information,gap")  # type: ignore[call-overload]
+def history_of(information: Array, gap: Array) -> np.recarray:
+    return np.rec.fromarrays([information, np.maximum(gap, 0)], names="information,gap")  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +43,22 @@ class Optimum:
     def gap(self) -> float | None:
         return None if self.upper_bound is None else self.upper_bound - self.information
 
+    @property
+    def atoms(self) -> int:
+        """How many points there are; on a given grid, how many have over a millionth of the largest weight."""
+        return len(self.weights) if self.resolved is not None else int((self.weights > 1e-6 * self.weights.max()).sum())
+
+    @property
+    def shortfall(self) -> str:
+        """What a solver that missed its tolerance did reach."""
+        reached = "did not become stationary to" if self.gap is None else f"reached a gap of {self.gap:.2g}, above"
+        return f"{reached} tol={self.tol:g}"
+
     def demand(self, remedy: str) -> "Optimum":
         """This result, or an error if it missed its tolerance."""
         if self.converged:
             return self
-        reached = "the solver did not become stationary to" if self.gap is None else f"the gap is {self.gap:.2g}, above"
-        raise ConvergenceError(
-            f"{reached} tol={self.tol:g}. {remedy}, or pass strict=False to accept the result as it is", self
-        )
+        raise ConvergenceError(f"the solver {self.shortfall}. {remedy}, or pass strict=False to accept that", self)
 
     def plot(self) -> "Figure":
         """The atoms over Jeffreys' density, the two CDFs, and D touching its ceiling at the atoms."""

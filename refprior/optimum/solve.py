@@ -181,7 +181,7 @@ def _result(
     searched = scan is not None and len(scan.axes) <= 2 and scan.spacing <= 1.5 * SCAN_SPACING
     upper_bound = max(checked.peaks.ceiling, information)
     informations, bounds = (np.concatenate(arrays) for arrays in zip(*(s[2:] for s in task.history), strict=True))
-    history = history_of(informations, bounds)
+    history = history_of(informations, bounds - informations)
     history[-1] = information, upper_bound - information
     result = Optimum(
         points=named,

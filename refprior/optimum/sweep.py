@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from refprior import checks, limits
+from refprior import checks
 from refprior.arrays import Array, blocks, product
-from refprior.errors import InputError, NotApplicableError
+from refprior.errors import NotApplicableError
 from refprior.model.model import Model
 from refprior.optimum.capacity import remedy_for
 from refprior.optimum.limit import distances, is_one_to_one
@@ -62,18 +62,11 @@ class Sweep(list[Row]):
         return overview(sections([row.optimum for row in self], self.limit, self))
 
 
-def sizes_of(n: Any) -> list[int]:
-    sizes = list(n) if np.ndim(n) or isinstance(n, range) else [n]
-    if not 0 < len(sizes) <= limits.SWEEP_SIZES:
-        raise InputError(f"n must hold 1 to {limits.SWEEP_SIZES:,} sample sizes, not {len(sizes):,}", "n")
-    return [checks.count("n", size) for size in sizes]
-
-
 class Comparison:
     """Works through the sizes of one study, compiling once and starting each from the one before."""
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, study: Study, compare: bool = True) -> None:
+        self.study, self._compare = study, compare
 
     @cached_property
     def _has_asymptote(self) -> bool:
@@ -81,19 +74,18 @@ class Comparison:
         plain = not (study.conditional or study.model.priors or study.hellinger or study.budget is not None)
         return plain and study.limit is not None and is_one_to_one(study.geometry, study.limit)
 
-    def rows(self, sizes: list[int], grid: Any, progress: bool) -> Iterator[Row]:
+    def rows(self, sizes: list[int], grid: Any, progress: bool, warm: bool = True) -> Iterator[Row]:
         earlier = None
         for n in sizes:
             start = time.perf_counter()
-            earlier = optimum = solve_study(self.study, n, grid, progress, earlier)
-            if (limit := self.study.limit) is None:
-                yield Row(n, optimum, seconds=time.perf_counter() - start)
+            optimum = solve_study(self.study, n, grid, progress, earlier)
+            earlier, seconds = optimum if warm else None, time.perf_counter() - start
+            if not self._compare or (limit := self.study.limit) is None:
+                yield Row(n, optimum, seconds=seconds)
                 continue
-            asymptote = (
-                len(limit.names) / 2 * log(n / (2 * pi * e)) + limit.chart.log_mass if self._has_asymptote else None
-            )
-            comparison = self._information(limit, n), asymptote, *distances(limit, optimum.points, optimum.weights)
-            yield Row(n, optimum, *comparison, seconds=time.perf_counter() - start)
+            volume = len(limit.names) / 2 * log(n / (2 * pi * e)) + limit.chart.log_mass
+            comparison = self._information(limit, n), volume if self._has_asymptote else None
+            yield Row(n, optimum, *comparison, *distances(limit, optimum.points, optimum.weights), seconds)
 
     def _information(self, limit: Smooth, n: int) -> float | None:
         """I under the limit, by a quadrature rule that resolves the rows as well as the density."""
@@ -175,7 +167,7 @@ def sweep(
     >>> [round(row.kolmogorov, 3) for row in sweep(rp.Model(rp.Bernoulli, p=(0, 1)), n=[1, 100])]
     [0.5, 0.11]
     """
-    sizes = sizes_of(n)
+    sizes = checks.sample_sizes(n)
     comparison = Comparison(Study(model, solver, tol, cost, budget, interest, divergence, seed, memory))
     rows = Sweep()
     for row in comparison.rows(sizes, grid, progress):

@@ -1,9 +1,10 @@
 """A smooth prior or posterior, as users hold it."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -48,6 +49,12 @@ class Smooth:
 
     def __repr__(self) -> str:
         return f"<{self.label} {self.noun} on {', '.join(self.names)}>"
+
+    def named(self, label: str) -> Self:
+        """The same density, and all that has been worked out of it, under another label."""
+        twin = copy.copy(self)
+        twin.label = label
+        return twin
 
     @cached_property
     def _rays(self) -> Rays:

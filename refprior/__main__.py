@@ -1,0 +1,5 @@
+"""``python -m refprior``."""
+
+from refprior.cli.main import main
+
+main()

@@ -1,0 +1,101 @@
+"""The steps of ``refprior run``."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from refprior.cli import report
+from refprior.cli.answers import Answers
+from refprior.cli.build import Job
+from refprior.cli.config import Solver
+from refprior.errors import InputError
+from refprior.inference.likelihood import checked_data
+from refprior.model.link import Link
+from refprior.optimum.study import Study
+from refprior.optimum.sweep import Comparison, Row, Sweep
+from refprior.smooth.reference import groups_of
+from refprior.store.results import Results
+
+
+def run(job: Job, results: Results, plots: bool) -> list[str]:
+    """Do all that the config asks. Returns a line for each tolerance that was missed."""
+    config, data, sizes = job.config, None, job.config.n
+    # What can be refused at once is refused before any long work.
+    with job.placed("likelihood"):
+        if job.order or config.data is not None or config.coverage:
+            groups_of(job.model, job.order)
+        studies = {_label(solver): job.study(solver) for solver in config.solver} if config.n else {}
+    with job.placed("data"):
+        if config.data is not None:
+            data = job.data()
+            sizes = sizes or [len(checked_data(Link.of(job.model), data)[0])]
+    with job.placed("coverage"):
+        if config.coverage and not (sizes := config.coverage.n or sizes):
+            raise InputError("coverage needs n, the number of observations")
+    with job.placed("grid"):
+        grid = job.by_name(config.grid) if isinstance(config.grid, dict) else config.grid
+
+    figures: dict[str, Callable[[], Any]] = {}
+    missed: list[str] = []
+    with job.placed("likelihood"):
+        rows = _sweep(studies, config.n, grid, results, figures, missed) if config.n else None
+        answers = Answers(job, results, next(iter(studies.values()), None))
+        answers.priors()
+    with job.placed("data"):
+        if data is not None:
+            answers.posteriors(data)
+    with job.placed("coverage"):
+        if config.coverage and sizes:
+            answers.coverage(sizes)
+    if plots:
+        import matplotlib
+
+        matplotlib.use("agg")
+        for name, figure in rows.figures().items() if rows else ():
+            results.figure(name, figure)
+        for name, draw in (figures | answers.figures).items():
+            results.figure(name, draw())
+    return missed
+
+
+def _label(solver: Solver) -> str:
+    settings = solver.model_dump(exclude_none=True, exclude={"name"})
+    return " ".join([solver.name, *(f"{key}={value}" for key, value in settings.items())])
+
+
+def _sweep(
+    studies: dict[str, Study], sizes: list[int], grid: Any, results: Results, figures: dict[str, Any], missed: list[str]
+) -> Sweep:
+    """The first solver's rows are the stored ones; any others race it, each from a cold start."""
+    (first, study), rows = next(iter(studies.items())), Sweep()
+    race: dict[int, dict[str, Row]] = {n: {} for n in sizes}
+    try:
+        for row in Comparison(study).rows(sizes, grid, progress=True, warm=len(studies) == 1):
+            results.add(row)
+            rows.append(row)
+            race[row.n][first] = row
+    finally:
+        if rows:
+            report.sweep(rows, "reference" if study.conditional else "Jeffreys")
+    rows.limit = study.limit
+    for label, other in list(studies.items())[1:]:
+        for row in Comparison(other, compare=False).rows(sizes, grid, progress=True, warm=False):
+            race[row.n][label] = row
+    entries = [(n, label, row) for n in race for label, row in race[n].items()]
+    missed += [f"at n={n:,}, {label} {row.optimum.shortfall}" for n, label, row in entries if not row.optimum.converged]
+    if len(studies) > 1:
+        report.race(race)
+        results.record(race=[_race_entry(label, row) for _, label, row in entries])
+        figures["race"] = partial(_race_figure, race)
+    return rows
+
+
+def _race_entry(label: str, row: Row) -> dict[str, Any]:
+    fields = {key: getattr(row.optimum, key) for key in ("n", "information", "gap", "converged")}
+    return {"solver": label, **fields, "steps": len(row.optimum.history), "seconds": row.seconds}
+
+
+def _race_figure(race: dict[int, dict[str, Row]]) -> Any:
+    from refprior.optimum.views import race_figure
+
+    return race_figure({n: {label: row.optimum for label, row in rows.items()} for n, rows in race.items()})
