@@ -154,7 +154,10 @@ def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
     level = heights[pairs].min(1) - risk(middles) < 2 * task.tol
     crowded = np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < (np.inf if has_smooth_middle(prior) else APART)
     touching = heights > prior.certificate.information - 100 * task.tol
-    return touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
+    resolved = touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
+    if len(scan.axes) == 1 and task.study.geometry.has_moving_support:  # a density, with atoms at its ends
+        resolved |= np.isin(points[:, 0], scan.rulers[0].ends) & (prior.weights > 3 / len(points))
+    return resolved
 
 
 def _limit_of(model: Model, interest: list[str]) -> Smooth | None:

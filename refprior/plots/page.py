@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from refprior.arrays import Array
 
 OPTIMUM, LIMIT, GUIDE = "#0b5394", "#d55e00", "0.45"
+_HEAD = 0.3  # inches, for a section's title
 
 
 class Curve(NamedTuple):
@@ -19,6 +20,11 @@ class Curve(NamedTuple):
     x: Array
     density: Array
     cdf: Array
+
+    @property
+    def span(self) -> Array:
+        """The ends, and the median."""
+        return np.array([self.x[0], np.interp(0.5, self.cdf, self.x), self.x[-1]])
 
 
 class Section(NamedTuple):
@@ -51,20 +57,25 @@ def is_scale(x: Array) -> bool:
         x.min() > 0
         and x.max() / x.min() > 30
         and np.median(x) < x.max() / 6
-        and x.min() > 1e-4 * np.median(x) ** 2 / x.max()
+        and x.min() > 1e-2 * np.median(x) ** 2 / x.max()
     )
 
 
 def page(sections: list[Section]) -> Figure:
-    heights = [0.4 + (2.9 if len(section.panels) > 1 else 4) * section.shape[0] for section in sections]
-    width = max(6.8, 4.3 * max(section.shape[1] for section in sections))
-    figure = plt.figure(figsize=(width, sum(heights)), layout="constrained")
-    for section, canvas in zip(
-        sections, figure.subfigures(len(sections), height_ratios=heights, squeeze=False)[:, 0], strict=True
-    ):
-        canvas.suptitle(plain(section.title), fontweight="bold", fontsize=11)
+    """Laid out in inches, which takes a third of the time of Matplotlib's own layout."""
+    cells = [(4.4, 3.0) if len(section.panels) > 1 else (6.8, 4.2) for section in sections]
+    heights = [_HEAD + section.shape[0] * high for section, (_, high) in zip(sections, cells, strict=True)]
+    width = max(section.shape[1] * wide for section, (wide, _) in zip(sections, cells, strict=True))
+    figure = plt.figure(figsize=(width, top := sum(heights)))
+    scale = np.array([width, top, width, top])
+    for section, (wide, high), height in zip(sections, cells, heights, strict=True):
+        figure.text(0.5, (top - 0.25) / scale[1], plain(section.title), ha="center", fontweight="bold", fontsize=11)
+        left = (width - section.shape[1] * wide) / 2
         for index, draw in enumerate(section.panels):
-            axes = canvas.add_subplot(*section.shape, index + 1)
+            row, column = divmod(index, section.shape[1])
+            box = left + column * wide + 0.85, top - _HEAD - (row + 1) * high + 0.55, wide - 1.5, high - 0.9
+            axes = figure.add_axes(tuple(box / scale))
             axes.spines[["top", "right"]].set_visible(False)
             draw(axes)
+        top -= height
     return figure

@@ -1,11 +1,14 @@
 """The panels, each drawn on given axes from plain arrays."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from refprior.arrays import Array, evenly
 from refprior.plots.page import GUIDE, LIMIT, OPTIMUM, Curve, is_scale, name_axis, plain
+
+_STYLES = ("-", "--", ":", "-.")
 
 
 def _shown_density(curve: Curve, logarithmic: bool) -> Array:
@@ -15,14 +18,14 @@ def _shown_density(curve: Curve, logarithmic: bool) -> Array:
 def _ceiling(curve: Curve, density: Array) -> float:
     """A top for the axis that a pole at an end does not set."""
     finite = density[np.isfinite(density)]
-    return 1.15 * min(finite.max(), 2.5 * np.interp([0.1, 0.5, 0.9], curve.cdf, np.nan_to_num(density)).max())
+    return 1.15 * min(finite.max(), 3 * np.interp([0.25, 0.5, 0.75], curve.cdf, np.nan_to_num(density)).max())
 
 
 def atoms(
     axes: Any, title: str, name: str, x: Array, weights: Array, resolved: Array, curve: Curve | None, legend: bool
 ) -> None:
     """True atoms as stems. Points that only stand for a density are drawn as one."""
-    span = x if curve is None else curve.x
+    span = x if curve is None else curve.span
     logarithmic, handles = is_scale(span), []
     if resolved.any():
         axes.vlines(x[resolved], 0, weights[resolved], color=OPTIMUM, lw=1.5)
@@ -34,7 +37,7 @@ def atoms(
         axes.set_zorder(behind.get_zorder() + 1)
         axes.patch.set_visible(False)
         behind.spines["top"].set_visible(False)
-        if (~resolved).sum() > 3:
+        if weights[~resolved].sum() > 1e-3 and (~resolved).sum() > 3:
             place, mass = (np.log(x) if logarithmic else x)[~resolved], weights[~resolved].cumsum()
             edges = np.unique(np.interp(np.linspace(mass[0], mass[-1], min(len(mass) // 8 + 2, 40)), mass, place))
             heights = np.diff(np.interp(edges, place, mass)) / np.diff(edges)
@@ -67,7 +70,7 @@ def cdfs(axes: Any, title: str, name: str, x: Array, weights: Array, curve: Curv
     if curve is not None:
         axes.plot(curve.x, curve.cdf, color=LIMIT, ls="--", label=plain(curve.label))
     axes.set(title=title, ylabel="cumulative probability")
-    name_axis(axes, name, x if curve is None else curve.x)
+    name_axis(axes, name, x if curve is None else curve.span)
     if legend:
         axes.legend(fontsize=8, frameon=False)
 
@@ -132,15 +135,15 @@ def against_n(
 
 
 def gaps(axes: Any, title: str, histories: dict[str, Array]) -> None:
-    for (label, gap), style in zip(histories.items(), ["-", "--", ":", "-."] * len(histories), strict=False):
+    for (label, gap), style in zip(histories.items(), cycle(_STYLES)):
         axes.loglog(np.arange(1, len(gap) + 1), np.maximum(gap, 1e-16), style, label=plain(label))
     axes.set(title=title, xlabel="step", ylabel="gap to the upper bound (nats)")
     axes.legend(frameon=False)
 
 
 def densities(axes: Any, name: str, curves: list[Curve], relative: bool) -> None:
-    logarithmic, top = all(is_scale(curve.x) for curve in curves), 0.0
-    for curve, style in zip(curves, ["-", "--", ":", "-."] * len(curves), strict=False):
+    logarithmic, top = all(is_scale(curve.span) for curve in curves), 0.0
+    for curve, style in zip(curves, cycle(_STYLES)):
         axes.plot(curve.x, curve.density, style, label=plain(curve.label))
         top = max(top, _ceiling(curve, curve.density))
     axes.set(xlabel=plain(name), ylabel="relative density, others fixed" if relative else "density")
@@ -150,11 +153,12 @@ def densities(axes: Any, name: str, curves: list[Curve], relative: bool) -> None
 
 def coverage(axes: Any, name: str, x: Array, level: float, lines: dict[str, tuple[Array, Array]]) -> None:
     axes.axhline(level, color=GUIDE, lw=1, ls="--", label=f"nominal {level:g}")
-    for label, (values, errors) in lines.items():
+    for (label, (values, errors)), style in zip(lines.items(), cycle(_STYLES)):
         axes.errorbar(
             x,
             values,
             errors if errors.any() else None,
+            ls=style,
             marker="o" if len(x) < 25 else None,
             ms=4,
             lw=1.2,
