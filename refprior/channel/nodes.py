@@ -9,7 +9,7 @@ from refprior.arrays import Array, blocks, evenly
 from refprior.channel.statistic import Accuracy, Statistic
 from refprior.model.frame import Frame
 from refprior.model.law import Law
-from refprior.quadrature.panels import integrate, rule, subdivide
+from refprior.quadrature.panels import integrate, mixed_rule, subdivide
 
 
 class Nodes(Statistic):
@@ -80,8 +80,7 @@ class Nodes(Statistic):
         return np.append(panels.low, panels.high[-1])
 
     def _lay(self, edges: Array, orders: Array, probes: Array | None = None) -> None:
-        rules = [rule(edges[:-1][orders == k], edges[1:][orders == k], int(k)) for k in np.unique(orders)]
-        z, weights = (np.concatenate(arrays) for arrays in zip(*rules, strict=True))
+        z, weights = mixed_rule(edges, orders)
         y, log_slope = (array[0] for array in self._frame.y(slice(None), z[None]))
         self._y, self._log_weights = y, log_slope + np.log(weights)
         if probes is not None and not self.moving:

@@ -96,6 +96,32 @@ def _uniform(c: _Component) -> list[Statistic] | None:
     return [continuous.Extreme(lambda s: c.n * np.log(high(s) - low(s)), c.states, c.accuracy)]
 
 
+def _truncated(c: _Component, law: Law) -> list[Statistic] | None:
+    """The user's own density, where the parameters only move its ends: a uniform in some coordinate."""
+    if c.group.discrete or len(law.atoms) or not any(law.moving_ends):
+        return None
+    probes = evenly(c.states, 32)
+    frame = law.frame(probes)
+    start, stop = frame.edges(np.array([-4.0, 4.0])).T[:, :, None]
+    y = frame.y(slice(None), start + (stop - start) * np.linspace(0.03, 0.97, 17))[0]
+    logs = law.log_density(probes, np.tile(y.ravel(), (len(probes), 1)))
+    ratios = np.ma.masked_invalid(logs)
+    if not all(law.moving_ends):
+        ratios = ratios - ratios[np.isfinite(logs).sum(1).argmax()]
+    if np.ma.ptp(ratios, axis=1).max() > 1e-10:
+        return None
+    if all(law.moving_ends):
+        declared = np.allclose([frame.low, frame.high], [c.read(-2)(probes), c.read(-1)(probes)], 1e-14, 0)
+        return [Span(c.read(-2), c.read(-1), c.n, c.states)] if c.alone and declared else None
+    shared = y.ravel()[np.isfinite(logs).all(0)]
+
+    def log_width(states: Array) -> Array:
+        return -c.n * law.log_density(states, np.full((len(states), 1), np.median(shared)))[:, 0]
+
+    usable = len(shared) and np.isfinite(log_width(c.states)).all()
+    return [continuous.Extreme(log_width, c.states, c.accuracy)] if usable else None
+
+
 def _repeated(single: Statistic, c: _Component) -> list[Statistic]:
     if c.n == 1:
         return [single]
@@ -191,7 +217,10 @@ def reduce(
             statistics += known
         else:
             law = geometry.law(c.group, c.element)
-            statistics += _repeated(single(law) if single else Nodes(law, states, accuracy), c)
+            if single:
+                statistics += _repeated(single(law), c)
+            else:
+                statistics += _truncated(c, law) or _repeated(Nodes(law, states, accuracy), c)
     if means:
         statistics += _normal_means(means, states, accuracy)
     return statistics + _poisson_sums(rates, states, accuracy)

@@ -5,6 +5,7 @@ tilted until the rows of the cover do. Those rows then act as control variates (
 them they span nearly all of the integrand, and most of the noise goes.
 """
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -37,6 +38,12 @@ class Draws:
         thin = any(map(sparse.issparse, features))
         self._features = sparse.hstack([sparse.csr_array(f) for f in features], "csr") if thin else np.hstack(features)
         self._raw = [(joint, [joint.draw(states[sources], rng) for _ in range(n)]) for joint in joints]
+
+    def subset(self, rows: Array) -> "Draws":
+        chosen = copy.copy(self)
+        chosen.size, chosen._features = len(rows), self._features[rows]
+        chosen._raw = [(joint, [x[rows] for x in observations]) for joint, observations in self._raw]
+        return chosen
 
     def log_likelihoods(self, states: Array, entries: int = 2**17) -> Iterator[tuple[slice, Array]]:
         """Blocks of (data sets, states), each data set's up to a constant of its own."""

@@ -68,7 +68,7 @@ class Answers:
             )
             entries[key] = {"proper": prior.proper}
         self._results.record(priors=entries)
-        report.notes(f"No {key} prior: {reason}." for key, reason in self._reasons.items())
+        report.notes(f"Left out, {key}.csv: {reason}." for key, reason in self._reasons.items())
         if "reference" in tabled:
             self.figures["priors"] = partial(tabled.pop("reference").plot, *tabled.values())
         if self._job.config.n is None or self._job.config.order is not None:

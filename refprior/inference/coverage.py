@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from refprior import checks
-from refprior.arrays import Array, blocks, product
+from refprior.arrays import Array, blocks, evenly, product
 from refprior.channel.nuisance import Nuisance, prior_axis
 from refprior.errors import ConvergenceError, InputError, NotApplicableError
 from refprior.inference.atoms import refuse_intervals
@@ -194,37 +194,33 @@ class _Trial:
         size = len(self._coordinates.shift)
         nearby = self._link.states(self._coordinates.parameters(np.random.default_rng(0).normal(size=(64, size)))[0])
         repetitions = Repetitions(self._geometry, self._n, self._truths, self._shares, nearby, draws, seed)
-        probabilities = repetitions.probabilities
-
-        def held(cdf: Array) -> Array:
-            return (cdf >= levels[0]) & (cdf <= levels[1])
-
-        grid = self._rule(log_prior, 1)
-        cdf = _cdfs(repetitions, *grid, pilot=True)
-        for parts in (2, 3, 5, 8, 16)[: [5, 5, 3, 1][size - 1]]:
-            finer = self._rule(log_prior, parts)
-            better = _cdfs(repetitions, *finer, pilot=True)
-            if repetitions.exact:
-                clear = np.abs(better[:, None] - [x for x in levels if 0 < x < 1]).min(1) > np.abs(better - cdf)
-                if probabilities @ ~clear < 1e-9:
-                    return float(probabilities @ held(better)), 0.0
-            elif np.abs(better - cdf).mean() < 0.1 * draws**-0.5 or (
-                size == 4 and np.abs(better - cdf).mean() < draws**-0.5
-            ):
-                value = held(_cdfs(repetitions, *(grid if size < 4 else finer), pilot=False)).mean()
-                return float(value), float(np.sqrt(max(value * (1 - value), 1 / draws) / draws))
-            grid, cdf = finer, better
-        raise ConvergenceError(
-            "the posteriors vary too much between data sets for one quadrature rule: raise n, or lower draws"
-        )
+        probabilities, inner = repetitions.probabilities, [level for level in levels if 0 < level < 1]
+        # Finer rules are spent only on the data sets whose CDF lies too near a level to tell.
+        unsure = np.arange(len(probabilities))
+        cdf = _cdfs(repetitions, unsure, *self._rule(log_prior, 1))
+        for parts in ([2, 4, 8, 16, 32, 64, 128], [2, 3, 5, 8, 16], [2, 3, 5], [2])[size - 1]:
+            finer, pilot = self._rule(log_prior, parts), unsure if repetitions.exact else evenly(unsure, 400)
+            change = np.abs(_cdfs(repetitions, pilot, *finer) - cdf[pilot])
+            margin = 2 * (change if repetitions.exact else np.quantile(change, 0.99))
+            unsure = unsure[np.abs(cdf[unsure, None] - inner).min(1) <= margin]
+            if len(unsure):
+                cdf[unsure] = _cdfs(repetitions, unsure, *finer)
+            if probabilities[unsure].sum() < (1e-9 if repetitions.exact else 0.2 * draws**-0.5):
+                break
+        else:
+            if repetitions.exact or change.mean() > draws**-0.5:
+                raise ConvergenceError(
+                    "the posteriors vary too much between data sets for one quadrature rule: raise n, or lower draws"
+                )
+        value = float(probabilities[(cdf >= levels[0]) & (cdf <= levels[1])].sum())
+        return value, 0.0 if repetitions.exact else float(np.sqrt(max(value * (1 - value), 1 / draws) / draws))
 
 
-def _cdfs(repetitions: Repetitions, states: Array, log_masses: Array, marks: Array, pilot: bool) -> Array:
-    """The posterior CDF at the truth, for each data set."""
-    count = len(repetitions.probabilities) if repetitions.exact or not pilot else 400
-    peaks, sums = np.full((count, 1), -1e300), np.zeros((count, 3))
+def _cdfs(repetitions: Repetitions, rows: Array, states: Array, log_masses: Array, marks: Array) -> Array:
+    """The posterior CDF at the truth, for each of these data sets."""
+    peaks, sums = np.full((len(rows), 1), -1e300), np.zeros((len(rows), 3))
     for nodes in blocks(len(states), 1, 4096):
-        for part, logs in repetitions.log_likelihoods(states[nodes], pilot):
+        for part, logs in repetitions.log_likelihoods(states[nodes], rows):
             logs += log_masses[nodes]
             top = np.fmax(peaks[part], np.fmax.reduce(logs, axis=1, keepdims=True))
             logs -= top

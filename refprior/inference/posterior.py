@@ -93,7 +93,7 @@ class Posterior(Smooth):
             "that end sets the answer, not only the data"
             for name, word in self.edges
         ]
-        return notes + [f"probabilities are only good to about {self.error:.0e}"] * (self.error > 1e-3)
+        return notes + [f"probabilities are only good to about {min(self.error, 1):.0e}"] * (self.error > 1e-3)
 
 
 def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> Any:

@@ -73,10 +73,8 @@ class Repetitions:
         if not self.exact:
             joints, rng = list(geometry.joints.values()), np.random.default_rng(seed)
             self.probabilities = np.full(draws, 1 / draws)
-            self._pilot, self._all = (
-                Draws(self._statistics, joints, n, truths, np.sort(rng.choice(len(truths), size, p=shares)), rng)
-                for size in (400, draws)
-            )
+            sources = np.sort(rng.choice(len(truths), draws, p=shares))
+            self._draws = Draws(self._statistics, joints, n, truths, sources, rng)
 
     def _list(self, truths: Array, shares: Array) -> None:
         masses, self._outcomes = shares[:, None], np.zeros((1, 0), dtype=int)
@@ -87,18 +85,15 @@ class Repetitions:
             masses, self._outcomes = joint[:, kept], np.column_stack([self._outcomes[earlier], own])
         self.probabilities = masses.sum(0) / masses.sum()
 
-    def log_likelihoods(self, states: Array, pilot: bool) -> Iterator[tuple[slice, Array]]:
-        """Blocks of (data sets, states). The pilot is a few hundred draws, or every listed outcome."""
+    def log_likelihoods(self, states: Array, rows: Array) -> Iterator[tuple[slice, Array]]:
+        """Blocks of (data sets, states), for the data sets with these indices."""
         if not self.exact:
-            yield from (self._pilot if pilot else self._all).log_likelihoods(states, 2**19)
+            yield from self._draws.subset(rows).log_likelihoods(states, 2**19)
             return
         tables = []
-        for statistic, own in zip(self._statistics, self._outcomes.T, strict=True):
-            tables.append(
-                (np.ascontiguousarray(statistic.log_rows(states, slice(own.min(), own.max() + 1)).T), own - own.min())
-            )
-        for part in blocks(len(self._outcomes), len(states), 2**19):
-            yield (
-                part,
-                sum((table[own[part]] for table, own in tables), np.zeros((part.stop - part.start, len(states)))),
-            )
+        for statistic, own in zip(self._statistics, self._outcomes[rows].T, strict=True):
+            table = statistic.log_rows(states, slice(own.min(), own.max() + 1))
+            tables.append((np.ascontiguousarray(table.T), own - own.min()))
+        for part in blocks(len(rows), len(states), 2**19):
+            nothing = np.zeros((part.stop - part.start, len(states)))
+            yield part, sum((table[own[part]] for table, own in tables), nothing)

@@ -9,6 +9,7 @@ import numpy as np
 from jax.scipy.special import logsumexp
 
 from refprior.arrays import Array, Value
+from refprior.errors import InputError
 from refprior.quadrature.axis import Axis
 
 
@@ -47,7 +48,14 @@ class Family:
 
     def arguments(self) -> list[Value]:
         """The arguments, as arrays of one shape."""
-        return jnp.broadcast_arrays(*(as_real(getattr(self, name)) for name in self.argument_names()))
+        arrays = [as_real(getattr(self, name)) for name in self.argument_names()]
+        try:
+            return jnp.broadcast_arrays(*arrays)
+        except ValueError:
+            shapes = " and ".join(str(array.shape) for array in arrays)
+            raise InputError(
+                f"{type(self).__name__} has arguments of the shapes {shapes}, which do not match"
+            ) from None
 
     def standard(self) -> Self:
         """The same distribution with ``arguments()`` in its fields."""

@@ -151,7 +151,8 @@ def slid(
         return float(prior.weights @ task.study.excess(prior.points)) if price else 0.0  # type: ignore[operator]
 
     damping = 0.0
-    for _ in range(40 if points.size < 100 and not isolated and not task.experiment.moving else 6):
+    cheap = points.size < 100 and not (isolated or task.experiment.moving or task.experiment.nuisance)
+    for _ in range(40 if cheap else 6):
         model = _expand(task, prior, rulers, price, isolated)
         if model.violation < goal and abs(price * spent(prior)) < goal:
             break

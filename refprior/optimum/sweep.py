@@ -122,6 +122,7 @@ class Comparison:
             y, weights = rule(edges[:-1], edges[1:], 8)
             points = np.clip(axis.value(y), *scan.rulers[0].ends)
             weights = np.nan_to_num(weights * marginal.pdf(axis.value(y)) * np.exp(axis.log_slope(y)), posinf=0)
+            weights[[0, -1]] += np.maximum([below := marginal.cdf(axis.value(edges[0])), 1 - below - weights.sum()], 0)
             return points[:, None], weights / weights.sum()
         counts = np.array([max(int(ruler.length / 3) + 1, 3) for ruler in scan.rulers])
         order = int(min((most / counts.prod()) ** (1 / size), 8))

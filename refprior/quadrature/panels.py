@@ -35,6 +35,13 @@ def rule(low: Array, high: Array, order: int) -> tuple[Array, Array]:
     return (low[:, None] + width * nodes).ravel(), (width * weights).ravel()
 
 
+def mixed_rule(edges: Array, orders: Array) -> tuple[Array, Array]:
+    """The same with an order for each panel, the nodes rising."""
+    nodes, weights = (np.concatenate(arrays) for arrays in zip(*(gauss(int(order)) for order in orders), strict=True))
+    width = np.diff(edges).repeat(orders)
+    return edges[:-1].repeat(orders) + width * nodes, width * weights
+
+
 def subdivide(edges: Array, parts: int | Array) -> Array:
     """Cut each panel into equal parts."""
     parts = np.broadcast_to(parts, len(edges) - 1)

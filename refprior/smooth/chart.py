@@ -11,7 +11,7 @@ from refprior.errors import InputError
 from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.modes import Modes, climb, starting_points
-from refprior.quadrature.panels import rule, subdivide
+from refprior.quadrature.panels import mixed_rule, subdivide
 from refprior.quadrature.table import Table, nodes_of, on_product, refined, weights_of
 
 LogDensity = Callable[[Array], Array]  # of rows of parameters; NaN where it cannot be worked out
@@ -76,11 +76,13 @@ def find_coordinates(space: Space, log_density: LogDensity) -> tuple[Coordinates
     if any(axis.kind == "line" for axis in space.axes):
         plain, modes = _recentred(plain, modes)
         modes = climb(plain.pulled_back(log_density), modes)
+        if _least_correlation(modes) < 0.02:  # the bend of the asinh would curve so narrow a ridge
+            plain, modes = _recentred(plain, modes, stretch=1000)
+            modes = climb(plain.pulled_back(log_density), modes)
     spreads = np.minimum(np.linalg.norm(modes.roots, axis=2), 4)
     offsets = np.linalg.solve(modes.roots[0], (modes.means - modes.means[0]).T).T
     others = np.linalg.norm(offsets, axis=1) > 5
-    correlations = modes.roots[0] @ modes.roots[0].T / np.outer(*[np.linalg.norm(modes.roots[0], axis=1)] * 2)
-    sheared = not others.any() and np.linalg.eigvalsh(correlations)[0] < 0.15 and spreads[0].max() < 2
+    sheared = not others.any() and _least_correlation(modes) < 0.15 and spreads[0].max() < 2
     coordinates = replace(
         plain, shift=np.clip(modes.means[0], *plain.reach), matrix=modes.roots[0] if sheared else np.diag(spreads[0])
     )
@@ -91,7 +93,13 @@ def find_coordinates(space: Space, log_density: LogDensity) -> tuple[Coordinates
     return coordinates, [np.union1d(first, marks[..., k]) for k in range(len(space))]
 
 
-def _recentred(plain: Coordinates, modes: Modes) -> tuple[Coordinates, Modes]:
+def _least_correlation(modes: Modes) -> float:
+    """The least eigenvalue of the main mode's correlation matrix."""
+    root = modes.roots[0] / np.linalg.norm(modes.roots[0], axis=1, keepdims=True)
+    return float(np.linalg.eigvalsh(root @ root.T)[0])
+
+
+def _recentred(plain: Coordinates, modes: Modes, stretch: float = 3) -> tuple[Coordinates, Modes]:
     """On the whole line, put the straight part of the asinh over the mass."""
     noise = np.random.default_rng(0).normal(size=(64, len(plain.axes)))
     y = np.clip(modes.means[:, None] + noise @ modes.roots.mT, *plain.reach)
@@ -100,7 +108,7 @@ def _recentred(plain: Coordinates, modes: Modes) -> tuple[Coordinates, Modes]:
         if axis.kind == "line":
             x = axis.value(y[..., k])
             low, centre, high = np.quantile(x[modes.log_masses >= modes.log_masses[0] - 5], [0.16, 0.5, 0.84])
-            axes[k] = replace(axis, centre=centre, scale=max(3 * (high - low), 1e-13 * abs(centre), 1e-100))
+            axes[k] = replace(axis, centre=centre, scale=max(stretch * (high - low), 1e-13 * abs(centre), 1e-100))
             y[..., k] = axes[k].coordinate(x)
     centred = y - y.mean(1, keepdims=True)
     roots = np.asarray(np.linalg.qr(centred, mode="r")).mT / 8 + 1e-14 * np.eye(len(axes))
@@ -146,25 +154,52 @@ class Chart:
             table, error = refined(function, table, _mass_errors, tol, most // 3 if tol > 1e-4 else most)
         return cls(coordinates, _floored(table), float(table.values.max()), error)
 
+    def with_tails(self) -> "Chart":
+        """On a line, carried on as a power law beyond where floats can tell a point from the range's end."""
+        edges, values = self.table.edges[0], self.table.values
+        for side, sign in ((0, -1), (-1, 1)):
+            near, nearer = self.table(edges[side] - sign * np.array([[9.0], [6.0]]))
+            if values[side] > -30 and (slope := (nearer - near) / 3) < -0.01:
+                distances = nodes_of(np.array([0, -30 / slope]))[1:]
+                tail = nearer + slope * (6 + distances)
+                edges = np.union1d(edges, edges[side] + sign * distances[-1])
+                values = np.append(values, tail) if side else np.append(tail[::-1], values)
+        return replace(self, table=Table([edges], values))
+
     @cached_property
-    def fine_edges(self) -> list[Array]:
-        """Panels across which the density, and not just its logarithm, is a polynomial; none where it is nil."""
+    def _fine_panels(self) -> list[tuple[Array, Array]]:
+        """Panels across which the density, and not just its logarithm, is a polynomial; none where it is nil.
+
+        With each axis's edges comes the share of a full rule's nodes that each panel's mass calls for.
+        """
         result = []
         for k, edges in enumerate(self.table.edges):
             panels = self.table.panels(k)[0]
             tops = panels.max(1)
             falls = np.where(tops > -14, tops - panels.min(1), 0).max(1)
             used = np.flatnonzero(tops.max(1) > -60)
-            span = slice(used[0], used[-1] + 1)
-            result.append(subdivide(edges[used[0] : used[-1] + 2], (np.sqrt(falls[span]) / 2.5 + 1).astype(int)))
+            parts = (np.sqrt(falls[used[0] : used[-1] + 1]) / 2.5 + 1).astype(int)
+            fine = subdivide(edges[used[0] : used[-1] + 2], parts)
+            heights = np.interp(
+                subdivide(fine, 4), nodes_of(edges), np.append(panels[:, :-1].max(2), panels[-1, -1].max())
+            )
+            highest = np.maximum(heights[:-1].reshape(-1, 4).max(1), heights[4::4])
+            result.append((fine, np.clip(1 + highest / 24, 0.1, 1)))
         return result
+
+    @property
+    def fine_edges(self) -> list[Array]:
+        return [edges for edges, _ in self._fine_panels]
 
     def rules(self, most: float, skip: int | None = None) -> list[tuple[Array, Array]]:
         """A Gauss rule for each axis but ``skip``, with about ``most`` nodes in their product."""
-        edges = [e for k, e in enumerate(self.fine_edges) if k != skip]
-        each = (most / np.prod([len(e) - 1.0 for e in edges])) ** (1 / max(len(edges), 1))
-        edges = [subdivide(e, max(int(each / 10), 1)) for e in edges]
-        return [rule(e[:-1], e[1:], int(np.clip(each, 4, 10))) for e in edges]
+        axes = [panels for k, panels in enumerate(self._fine_panels) if k != skip]
+        each = (most / np.prod([shares.sum() for _, shares in axes])) ** (1 / max(len(axes), 1))
+        parts, result = max(int(each / 10), 1), []
+        for edges, shares in axes:
+            orders = np.clip(np.round(max(each / parts, 5) * shares), 2 if parts == 1 else 6, 12).astype(int)
+            result.append(mixed_rule(subdivide(edges, parts), orders.repeat(parts)))
+        return result
 
     def masses(self, rules: list[tuple[Array, Array]]) -> Array:
         """The mass of each node of a product of rules, relative to the peak."""
@@ -198,7 +233,9 @@ class Chart:
             steps = np.arange(np.ceil(reach[0, k]), reach[1, k])
             probes = np.tile(heaviest, (len(steps), 1))
             probes[:, k] = steps
-            failed = steps[np.isnan(log_density(self.coordinates.space.from_line(probes, self.coordinates.axes)[0]))]
+            with np.errstate(invalid="ignore"):
+                values = log_density(self.coordinates.space.from_line(probes, self.coordinates.axes)[0])
+            failed = steps[np.isnan(values)]
             low, high = (
                 failed[failed < heaviest[k]].max(initial=reach[0, k]),
                 failed[failed > heaviest[k]].min(initial=reach[1, k]),

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -15,6 +15,7 @@ from refprior.arrays import Array, Value, namespace
 from refprior.compiled import Batched, is_traced, trace
 from refprior.errors import InputError, NotApplicableError
 from refprior.exports.spec import Tabulated
+from refprior.model.affine import reordered
 from refprior.model.model import arguments_of
 from refprior.model.space import Dependent, Space
 from refprior.smooth.chart import Chart, Coordinates, LogDensity, find_coordinates
@@ -68,8 +69,8 @@ class Smooth:
             marks = np.clip(self.space.line_of(formula.marks[:, None])[:, 0], -12, 12)
             edges = [np.union1d(marks, self.space.line_of(formula.marks[1:-1, None]))]
             edges = [np.union1d(edges[0][np.isfinite(edges[0])], [-12, -4, 4, 12])]
-        else:
-            coordinates, edges = formula.start or find_coordinates(self.space, formula.rows)
+            return Chart.of(formula.rows, coordinates, edges, formula.effort).with_tails()
+        coordinates, edges = formula.start or find_coordinates(self.space, formula.rows)
         return Chart.of(formula.rows, coordinates, edges, formula.effort)
 
     @cached_property
@@ -187,15 +188,23 @@ class Smooth:
         if name not in self.names:
             raise InputError(f"the {self.noun} has no parameter {name!r}: {checks.choices(name, self.names)}")
         if name not in self._marginals:
-            k, chart = self.space.names.index(name), self.chart
-            if isinstance(self.space.ranges[name], Dependent):
-                self._marginals[name] = DerivedMarginal(chart, lambda theta: theta[:, k])
-                return self._marginals[name]
-            if not chart.coordinates.aligned(k):
-                edges = [np.array([-7.0, 0, 7])] * len(self.space)
-                chart = Chart.of(self.formula.rows, chart.coordinates.leading(k), edges, self.formula.effort)
-            self._marginals[name] = AxisMarginal(chart, k)
+            self._marginals[name] = self._marginal_of(name)
         return self._marginals[name]
+
+    def _marginal_of(self, name: str) -> Marginal:
+        """From a chart in which the parameter has a coordinate to itself, wherever there can be one."""
+        k, chart, formula = self.space.names.index(name), self.chart, self.formula
+        if isinstance(self.space.ranges[name], Dependent):
+            try:
+                space = reordered(self.space, [name, *(other for other in self.space.names if other != name)])
+            except NotApplicableError:
+                return DerivedMarginal(chart, lambda theta: theta[:, k])
+            rows = partial(self.unnormalised, names=space.names)
+            return Smooth(self.label, Formula(space, rows, effort=formula.effort), self.names).marginal(name)
+        if not chart.coordinates.aligned(k):
+            edges = [np.array([-7.0, 0, 7])] * len(self.space)
+            chart = Chart.of(formula.rows, chart.coordinates.leading(k), edges, formula.effort)
+        return AxisMarginal(chart, k)
 
     def sample(self, size: int, seed: int = 0) -> dict[str, Array]:
         rng = np.random.default_rng(checks.count("seed", seed, 0, 2**63))

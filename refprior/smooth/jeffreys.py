@@ -136,14 +136,16 @@ def tabled_if_dear(formula: Formula, cost: float) -> Formula:
     space = formula.space
     if cost < 10_000 or len(space) > 2:
         return replace(formula, effort=1 if cost == 1 else 0.05)
-    from refprior.smooth.profile import log_table
+    from refprior.smooth.profile import log_table, trusted_span
 
     table = log_table(
         lambda y: formula.rows(space.from_line(y)[0]), space.axes, 3e-8, [400, 4000][len(space) - 1], reach=16
     )
 
+    span = trusted_span(table)
+
     def of_box(box: Value) -> Value:
-        return table(space.line_of(box).clip(-200, 200))
+        return table(space.line_of(box).clip(*span))
 
     return replace(
         formula, rows=lambda theta: of_box(space.locate(theta)[0]), traced=lambda theta: of_box(space.fold(theta)[0])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,10 +45,20 @@ class Marginal(Moments, ABC):
     @abstractmethod
     def _ppf(self, q: Array) -> Array: ...
 
+    @cached_property
+    def _ladder(self) -> tuple[Array, Array]:
+        """The nodes in the order of their values, and the mass below each."""
+        order = np.argsort(self._values)
+        return order, self._masses[order].cumsum() - self._masses[order] / 2
+
+    def _quantiles(self, q: Array) -> Array:
+        """Rough ones, from the nodes alone."""
+        return np.interp(q, self._ladder[1], self._values[self._ladder[0]])
+
     def _moment(self, terms: Array) -> float:
         """Infinite, or NaN, where the far tails carry it: the sum would only measure where they were cut."""
         sizes = self._masses * np.abs(terms)
-        low, high = self._ppf(np.array([1e-8, 1 - 1e-8]))
+        low, high = self._quantiles(np.array([1e-8, 1 - 1e-8]))
         tails = [terms[far] @ self._masses[far] for far in (self._values < low, self._values > high)]
         signs = {np.sign(tail) for tail in tails if abs(tail) > 0.02 * sizes.sum()}
         return float(np.nan if len(signs) > 1 else signs.pop() * np.inf) if signs else super()._moment(terms)
@@ -169,41 +180,42 @@ class DerivedMarginal(Marginal):
     """
 
     def __init__(self, chart: Chart, function: Callable[[Array], Array]) -> None:
-        from scipy.interpolate import PchipInterpolator
-
-        def of_u(u: Array) -> Array:
-            return function(chart.coordinates.parameters(u)[0])
-
-        size = len(chart.fine_edges)
-        u, self._masses = chart.grid([2e4, 1e5, 3e5, 5e5][size - 1])
-        self._values = of_u(u)
+        self._chart, self._function, self._size = chart, function, len(chart.fine_edges)
+        self._u, self._masses = chart.grid([2e4, 1e5, 1e6, 1e6][self._size - 1])
+        self._values = self._of_u(self._u)
         if np.isnan(self._values[self._masses > 1e-12]).any():
             raise InputError("the derived quantity is NaN over part of the range")
         self._values = np.where(np.isfinite(self._values), self._values, 0)
-        order = np.argsort(self._values)
-        ladder = self._masses[order].cumsum()
+        if np.ptp(self._values) == 0:
+            raise InputError(f"the derived quantity is the constant {self._values[0]:g}")
+
+    def _of_u(self, u: Array) -> Array:
+        return self._function(self._chart.coordinates.parameters(u)[0])
+
+    @cached_property
+    def _curve(self) -> Any:
+        from scipy.interpolate import PchipInterpolator
+
+        (order, ladder), u, of_u = self._ladder, self._u, self._of_u
         typical = u[order[ladder.searchsorted(np.linspace(0.02, 0.98, 64))]]
         spreads = np.sqrt(self._masses @ (u - self._masses @ u) ** 2)
         k = int(np.argmax([np.median(np.abs(of_u(typical + step) - of_u(typical))) for step in np.diag(spreads / 4)]))
-        levels = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.8, 3.8, [4000, 2000, 500, 300][size - 1]))))
-        knots = np.unique(np.interp(levels, ladder - self._masses[order] / 2, self._values[order]))
-        low, high, masses = _cells(chart, of_u, k)
+        levels = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.8, 3.8, [4000, 2000, 500, 300][self._size - 1]))))
+        low, high, masses = _cells(self._chart, of_u, k)
         ends = np.nanmin(low[masses > 1e-18]), np.nanmax(high[masses > 1e-18])
-        if not ends[0] < ends[1]:
-            raise InputError(f"the derived quantity is the constant {ends[0]:g}")
-        knots = np.union1d(knots, np.clip(ends, -1e150, 1e150))
-        self._knots, self._levels = knots, _cdf_at(knots, low, high, masses)
-        self._curve = PchipInterpolator(knots, self._levels)
+        knots = np.union1d(self._quantiles(levels), np.clip(ends, -1e150, 1e150))
+        return PchipInterpolator(knots, _cdf_at(knots, low, high, masses))
 
     def _pdf(self, x: Array) -> Array:
         return np.nan_to_num(self._curve(x, 1, extrapolate=False))
 
     def _cdf(self, x: Array) -> Array:
-        return self._curve(np.clip(x, *self._knots[[0, -1]]))
+        return self._curve(np.clip(x, *self._curve.x[[0, -1]]))
 
     def _ppf(self, q: Array) -> Array:
-        index = np.clip(self._levels.searchsorted(q) - 1, 0, len(self._knots) - 2)
-        low, high = self._knots[index], self._knots[index + 1]
+        knots = self._curve.x
+        index = np.clip(self._curve(knots).searchsorted(q) - 1, 0, len(knots) - 2)
+        low, high = knots[index], knots[index + 1]
         for _ in range(40):
             middle = (low + high) / 2
             under = self._curve(middle) < q

@@ -63,9 +63,12 @@ def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., 
         chart = prior.chart
         u, masses = chart.grid(min(2000.0 ** len(space), 3e5))
         near = chart.coordinates.parameters(u)[0]
-        outside = prior.formula.rows(far) < prior.formula.rows(near).min()
+        exponents, far_exponents = prior.formula.rows(near), prior.formula.rows(far)
+        if max(exponents.max(), np.nanmax(far_exponents)) < -1:  # its mean would be 0 under a density that fits
+            break
+        outside = far_exponents < exponents.min()
         theta = np.vstack([near, far[outside]])
-        logs = np.append(np.log(masses) + chart.log_mass - prior.formula.rows(near), far_logs[outside])
+        logs = np.append(np.log(masses) + chart.log_mass - exponents, far_logs[outside])
     raise InputError(
         "no density on these ranges has the greatest entropy with these means: they are impossible, or leave "
         "the mass free to spread without end (on the whole line, fix a second moment too)",

@@ -65,3 +65,14 @@ def log_table(function: Callable[[Array], Array], axes: list[Axis], tol: float, 
 
     table = Table(edges, on_product(function, [nodes_of(e) for e in edges]))
     return _filled(refined(function, table, errors, tol, most)[0])
+
+
+def trusted_span(table: Table) -> Array:
+    """The least and greatest y to read a table at. Where it ends level, going on would only magnify its noise."""
+    ends = np.array([[-200.0], [200.0]]).repeat(len(table.edges), 1)
+    for k, edges in enumerate(table.edges):
+        for side in (0, -1):
+            rise = table.values.take(side, k) - table.values.take(2 + 5 * side, k)
+            if np.abs(rise).max() < 1e-5 * abs(edges[side] - nodes_of(edges)[2 + 5 * side]):
+                ends[side, k] = edges[side]
+    return ends

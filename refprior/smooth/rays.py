@@ -33,7 +33,7 @@ class Rays:
         """An axis along which the density is still high at the last point where it can be worked out."""
         for k, values in enumerate(self._values):
             known = values[values < np.inf]
-            if len(known) and max(known[0], known[-1]) > known.max() - 5:
+            if len(known) and max(known[0], known[-1]) >= known.max() - 5:
                 return k
         return None
 

@@ -50,11 +50,18 @@ def test_sampling_over_the_whole_range():
     assert best.information - 4 * best.standard_error <= 1.4876658397 <= best.upper_bound + 4 * best.standard_error
 
 
-def test_sampling_where_the_support_moves():
-    written = rp.solve(rp.Model(lambda m: rp.Density(lambda x: 0 * x - np.log(2), (m - 1, m + 1)), m=(0, 2)), 5)
-    exact = rp.solve(rp.Model(lambda m: rp.Uniform(m - 1, m + 1), m=(0, 2)), 5)
-    assert written.information - 4 * written.standard_error <= exact.upper_bound
-    assert exact.information <= written.upper_bound + 4 * written.standard_error
+@pytest.mark.parametrize(
+    ("written", "named"),
+    [
+        (lambda m: rp.Density(lambda x: 0 * x - np.log(2), (m - 1, m + 1)), lambda m: rp.Uniform(m - 1, m + 1)),
+        (lambda m: rp.Density(lambda x: m - x, (m, np.inf)), lambda m: rp.Uniform(0, jnp.exp(-m))),
+        (lambda m: rp.Density(lambda x: jnp.where(x < m, -jnp.log(m), -np.inf), (0, 9)), lambda m: rp.Uniform(0, m)),
+    ],
+)
+def test_a_density_that_is_only_cut_off_has_the_uniforms_statistic(written, named):
+    first, second = (rp.solve(rp.Model(likelihood, m=(1, 3)), 5) for likelihood in (written, named))
+    assert first.bound == second.bound == "searched"
+    assert max(first.information, second.information) <= min(first.upper_bound, second.upper_bound)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -67,7 +74,7 @@ def test_a_matrix_streams_from_disk(solver, tmp_path):
 
 def test_a_model_streams():
     model = normal((-1, 1), (0.5, 2))
-    assert rp.solve(model, 3, 25, memory=4e5).information == pytest.approx(rp.solve(model, 3, 25).information, abs=1e-6)
+    assert rp.solve(model, 1, 90, memory=1e6).information == pytest.approx(rp.solve(model, 1, 90).information, abs=1e-6)
 
 
 def test_what_cannot_fit_is_refused_with_its_size():

@@ -40,7 +40,7 @@ def test_simulation(prior, value):
     ],
 )
 def test_location_and_scale_intervals_cover_exactly(model):
-    found = rp.coverage(model, 20, {"t": 2.0}, 0.9, draws=4000)
+    found = rp.coverage(model, 20, {"t": 2.0}, 0.9)
     assert found.value == pytest.approx(0.9, abs=3 * found.standard_error)
 
 

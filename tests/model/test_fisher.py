@@ -48,7 +48,9 @@ def test_bartletts_identities_and_the_density(family, theta, rule, reference):
 
     with jax.enable_x64(True):
         point = jnp.array(theta)
-        own, scores, hessians = (np.asarray(jax.jit(f)(point)) for f in (log_prob, jax.jacfwd(log_prob), jax.hessian(log_prob)))
+        own, scores, hessians = (
+            np.asarray(jax.jit(f)(point)) for f in (log_prob, jax.jacfwd(log_prob), jax.hessian(log_prob))
+        )
     values = dict(zip("abc", theta, strict=False))
     model = rp.Model(lambda **v: family(*(v[k] for k in values)), **{k: (0.9 * v, 1.1 * v) for k, v in values.items()})
     fisher = rp.fisher_information(model, **values)

@@ -71,7 +71,7 @@ def poisson_mass(t):
         (lambda t: rp.Density(lambda x: -((x - t) ** 2 + np.log(2 * np.pi)) / 2), lambda t: rp.Normal(t, 1), 2),
         (lambda t: rp.Censored(rp.Exponential(t), above=200), rp.Exponential, 1),
         (lambda t: dist.Gumbel(jnp.log(t), 1.0), rp.Exponential, 1),
-        (lambda t: dist.Geometric(1 / t / 2), lambda t: rp.NegativeBinomial(1, 1 / t / 2), 1),
+        (lambda t: dist.Geometric(1 / t / 3), lambda t: rp.NegativeBinomial(1, 1 / t / 3), 1),
         (lambda t: dist.Poisson(t), rp.Poisson, 1000),
         (lambda t: rp.StudentT(1, t, 1), lambda t: rp.Cauchy(t, 1), 1),
         (lambda t: rp.Beta(t, 1), rp.Exponential, 1),

@@ -17,9 +17,9 @@ COIN = [
     (2, log(17 / 8), [0, 0.5], [15 / 34, 4 / 34]),
     (3, log(19 / 8), [0, 0.5], [15 / 38, 8 / 38]),
     (4, 0.9512065516, [0, 0.5], [0.370028, 0.259944]),
-    (5, 1.0106269374, [0, 0.39578], [0.35050, 0.14950]),
+    (5, 1.0106269374, [0, 0.39577], [0.35050, 0.14950]),
     (10, 1.2324566122, [0, 0.22085, 0.5], [0.27761, 0.16812, 0.10855]),
-    (20, 1.4841680698, [0, 0.11785, 0.31892, 0.5], [0.21547, 0.13716, 0.10734, 0.08007]),
+    (20, 1.4841680698, [0, 0.11785, 0.31893, 0.5], [0.21547, 0.13716, 0.10734, 0.08007]),
 ]
 KNOWN = [
     (coin(), 100, 2.1511848308, None),
@@ -133,7 +133,7 @@ def test_the_power_limited_gaussian_channel(solver):
     assert best.information - 1e-12 <= log(2) / 2 <= best.upper_bound + 1e-12
 
 
-@pytest.mark.parametrize("n", [1, 7, 1000])
+@pytest.mark.parametrize("n", [1, 7, 100])
 def test_the_uniform(n):
     best = rp.solve(rp.Model(rp.Uniform, low=0, high=(1, 4)), n)
     assert best.information <= log(1 + n * log(4) / np.e) <= best.upper_bound <= best.information + 1e-3

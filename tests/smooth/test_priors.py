@@ -130,7 +130,9 @@ def test_jax_differentiates_the_reference_prior():
 
 def test_jeffreys_in_sixty_dimensions():
     names = [f"r{k}" for k in range(60)]
-    model = rp.Model(lambda **r: rp.Poisson(jnp.stack([r[k] for k in names]).cumsum()), **dict.fromkeys(names, POSITIVE))
+    model = rp.Model(
+        lambda **r: rp.Poisson(jnp.stack([r[k] for k in names]).cumsum()), **dict.fromkeys(names, POSITIVE)
+    )
     values = np.random.default_rng(0).uniform(0.5, 2, (60, 3))
     logs = rp.jeffreys(model).logpdf(**dict(zip(names, values, strict=True)))
     assert logs == pytest.approx(-np.log(values.cumsum(0)).sum(0) / 2)

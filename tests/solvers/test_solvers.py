@@ -71,7 +71,9 @@ def test_a_budget_matches_cvxpy(solver):
     cost, weights = np.arange(12.0), cp.Variable(12, nonneg=True)
     objective = cp.sum(cp.entr(SMALL.T @ weights)) - stats.entropy(SMALL, axis=1) @ weights
     for budget in (0, 1.5, 20):
-        expected = cp.Problem(cp.Maximize(objective), [cp.sum(weights) == 1, cost @ weights <= budget]).solve("CLARABEL")
+        expected = cp.Problem(cp.Maximize(objective), [cp.sum(weights) == 1, cost @ weights <= budget]).solve(
+            "CLARABEL"
+        )
         best = rp.capacity(SMALL, solver, cost=cost, budget=budget)
         assert best.weights @ cost <= budget + 1e-12
         assert best.information - 1e-7 <= expected <= best.upper_bound + 1e-7
