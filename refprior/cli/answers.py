@@ -80,7 +80,7 @@ class Answers:
             report.say(f"The {prior.label} prior ({key}.csv) is {kind}.")
         print()
 
-    def posteriors(self, data: Any) -> None:
+    def posteriors(self, data: Any, n: int) -> None:
         from refprior.inference.posterior import posterior
 
         job, config = self._job, self._job.config
@@ -94,7 +94,9 @@ class Answers:
             for key, summary in summaries.items()
         ]
         kind = "central interval" if config.side == "central" else f"{config.side} limit"
-        report.table(f"The posterior under each prior, with its {100 * config.level:g}% {kind}", cells, left=2)
+        report.table(
+            f"The posterior from n = {n:,} under each prior, with its {100 * config.level:g}% {kind}", cells, left=2
+        )
         notes = [(note, found[key].label) for key, summary in summaries.items() for note in summary.notes]
         for note in dict(notes):
             report.say(f"Note ({', '.join(label for text, label in notes if text == note)}): {note}.")

@@ -12,12 +12,13 @@ from refprior.errors import InputError
 TOTAL = re.compile(r"(grand |column |row )?(totals?|sums?|summe|gesamt):?", re.IGNORECASE)
 _SEPARATORS = ",;\t| "
 _FORMULA = re.compile(r"(?P<top>[^/%]+?) ?(?:/ ?(?P<bottom>.+)|(?P<percent>%))?")
+_MARKS = str.maketrans("−,．", "-..")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 def number(cell: str) -> float | None:
     """The value of a decimal with a point or a comma, a percentage or a fraction; None for any other text."""
-    if "_" in cell or not (match := _FORMULA.fullmatch(cell.strip().replace("−", "-").replace(",", "."))):
+    if "_" in cell or not (match := _FORMULA.fullmatch(cell.strip().translate(_MARKS))):
         return None
     try:
         return float(match["top"]) / float(match["bottom"] or (100 if match["percent"] else 1))
@@ -61,6 +62,10 @@ class Cells:
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")
 
+    def not_a_number(self, line: int, column: int, cell: str) -> InputError:
+        found = checks.brief(cell) if cell.strip() else "an empty cell"
+        return self.error(line, f"column {column + 1} has {found}, which is not a number")
+
     def require_one_notation(self, cells: Iterable[tuple[int, str]]) -> None:
         """Refuse numbers in which a comma or a point may as well group thousands."""
         marked: dict[str, list[tuple[int, str]]] = {",": [], ".": [], "": []}
@@ -79,7 +84,7 @@ class Cells:
 
 def _is_comment(line: str) -> bool:
     """Not a heading or label such as # or #1, nor a spreadsheet's error such as #N/A."""
-    return line.startswith(("#", "sep=")) and not re.match(r"#([,;\t\d]|N/A|[A-Z/0]+[!?])", line)
+    return line.startswith(("#", "sep=", "```")) and not re.match(r"#([,;\t\d]|N/A|[A-Z/0]+[!?])", line)
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -1,5 +1,6 @@
 """Columns of numbers from a text table."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from refprior.cli.cells import TOTAL, Cells, number
 from refprior.errors import InputError
 
 Row = tuple[int, list[str]]
+_MISSING = re.compile(r"#?n/?a|null|none|[-?.]|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
 class DataFile(NamedTuple):
@@ -64,17 +66,11 @@ def _first_observation(rows: list[Row], columns: list[Any]) -> int:
     for index, count in enumerate(counts):
         # A row that fills the table's width under a heading is an observation, whatever it holds.
         below_heading = index and len(rows[index - 1][1]) >= width and len(rows[index][1]) >= width
-        missing = any(cell.strip().casefold() in _MISSING for cell in rows[index][1])
-        if (
-            (count == most > 0)
-            or (count and len(rows[index][1]) >= width > 2 * (width - count) - 1)
-            or (below_heading and missing)
-        ):
+        missing = [bool(_MISSING.fullmatch(cell.strip())) for cell in rows[index][1]]
+        mostly_numbers = count and len(missing) >= width > 2 * (width - count) - 1
+        if count == most > 0 or mostly_numbers or (below_heading and any(missing)) or all(missing):
             return index
     return len(rows)
-
-
-_MISSING = ("na", "n/a", "#n/a", "null", "none", "-", "?", ".")
 
 
 def _heading(above: list[Row], columns: list[Any]) -> list[str]:
@@ -106,8 +102,7 @@ def _column(cells: Cells, body: list[Row], texts: list[str], index: int) -> Arra
         numbers, plain = list(map(number, texts)), False
         if None in numbers:
             row = numbers.index(None)
-            found = checks.brief(texts[row]) if texts[row].strip() else "an empty cell"
-            raise cells.error(body[row][0], f"column {index + 1} has {found}, which is not a number") from None
+            raise cells.not_a_number(body[row][0], index, texts[row]) from None
         values = np.array(numbers)
     if not plain:
         cells.require_one_notation((line, text) for (line, _), text in zip(body, texts, strict=True))

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from refprior import checks
 from refprior.arrays import Array
 from refprior.channel.matrix import as_matrix, checked_row_sums
 from refprior.cli.cells import TOTAL, Cells, number
@@ -40,7 +39,7 @@ def _values(cells: list[str]) -> list[Any]:
 
 
 class _TextMatrix:
-    """Above the first row of numbers may stand titles and headings; to the left of each row, labels."""
+    """Above the first row of numbers may stand titles and headings; beside each row, labels."""
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
@@ -48,30 +47,35 @@ class _TextMatrix:
         self._lines: list[int] = []
         self._labels: list[str] = []
         self._heading: list[str] = []
+        self._doubt: InputError | None = None  # a label in the first row, above what look like entries
 
     def _numbers(self) -> Array:
-        flat, start, width = array("d"), 0, 0
+        """The first row of numbers shows which columns hold them."""
+        flat, start, stop, first = array("d"), 0, 0, [""]
         for line, cells in self._cells:
-            if not width:
+            if not stop:
                 values = _values(cells)
-                start = next((k for k, value in enumerate(values) if value is not None), len(cells))
-                if _is_heading(cells, values, start):
+                numeric = [k for k, value in enumerate(values) if value is not None]
+                if _is_heading(cells, values, numeric[0] if numeric else len(cells)):
                     self._heading = cells
                     continue
-                width = len(cells) - start
-            values = _values(cells[start:])
+                first, start, stop = cells, numeric[0], numeric[-1] + 1
+            values = _values(cells[start:stop])
             if None in values:
-                column = start + values.index(None)
-                found = checks.brief(cells[column]) if cells[column].strip() else "an empty cell"
-                raise self._cells.error(line, f"column {column + 1} has {found}, which is not a number")
-            if len(values) != width:
-                raise self._cells.error(line, f"{len(values)} numbers, where line {self._lines[0]} has {width}")
+                raise self._cells.not_a_number(line, column := start + values.index(None), cells[column])
+            for column in (start - 1, stop):
+                if 0 <= column < min(len(cells), len(first)) and number(cells[column]) is not None:
+                    self._doubt = self._cells.not_a_number(self._lines[0], column, first[column])
+            if (count := len(values) + sum(number(cell) is not None for cell in cells[stop:])) != stop - start:
+                raise self._doubt or self._cells.error(
+                    line, f"{count} numbers, where line {self._lines[0]} has {stop - start}"
+                )
             flat.extend(values)
             self._lines.append(line)
-            self._labels.append(" ".join(cells[:start]).strip())
-        if not width:
+            self._labels.append(" ".join(cells[:start] or cells[stop:]).strip())
+        if not stop:
             raise InputError(f"{self._cells.path} has no row of numbers")
-        return np.frombuffer(flat).reshape(-1, width)
+        return np.frombuffer(flat).reshape(-1, stop - start)
 
     def read(self) -> MatrixFile:
         matrix = self._numbers()
@@ -90,7 +94,7 @@ class _TextMatrix:
         try:
             sums = checked_row_sums(matrix, slack, lambda row: f"row {row + 1} (line {self._lines[row]})", 1)
         except InputError as error:
-            raise InputError(f"{self._cells.path}: {error}") from None
+            raise self._doubt or InputError(f"{self._cells.path}: {error}") from None
         if _misfit(matrix) > 1e-6:
             self._notes.append(f"rows are off 1 by up to {_misfit(matrix):.2g}, as rounded, and are renormalised")
         return MatrixFile(matrix / sums[:, None], self._labels if any(self._labels) else None, self._notes)
@@ -111,7 +115,7 @@ class _TextMatrix:
         """How far rounding to the file's digits can have moved each row's sum. One decimal is not rounding."""
         decimals = significant = 0
         lines, width = set(self._lines[:: len(self._lines) // 200 + 1]), matrix.shape[1]
-        for cell in (cell for line, cells in self._cells if line in lines for cell in cells[-width:]):
+        for cell in (cell for line, cells in self._cells if line in lines for cell in _entries(cells)[-width:]):
             try:
                 _, digits, exponent = Decimal(re.sub(r"[%\s]", "", cell).replace(",", ".")).as_tuple()
             except InvalidOperation:
@@ -124,6 +128,10 @@ class _TextMatrix:
             units = np.fmax(10.0**-decimals, 10 ** (np.floor(np.log10(np.minimum(matrix, 0.5))) + 1 - significant))
         movable = (matrix > 0) | (matrix.sum(1, keepdims=True) < 1)  # a 0 can only have been rounded down
         return np.minimum((units * movable).sum(1) / 2, 0.1) + 1e-6
+
+
+def _entries(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if number(cell) is not None]
 
 
 def _misfit(matrix: Array) -> float:

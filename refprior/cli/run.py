@@ -28,7 +28,8 @@ def run(job: Job, results: Results, plots: bool) -> list[str]:
     with job.placed("data"):
         if config.data is not None:
             data = job.data()
-            sizes = sizes or [len(checked_data(Link.of(job.model), data)[0])]
+            observed = len(checked_data(Link.of(job.model), data)[0])
+            sizes = sizes or [observed]
     with job.placed("coverage"):
         if config.coverage and not (sizes := config.coverage.n or sizes):
             raise InputError("coverage needs n, the number of observations")
@@ -43,7 +44,7 @@ def run(job: Job, results: Results, plots: bool) -> list[str]:
         answers.priors()
     with job.placed("data"):
         if data is not None:
-            answers.posteriors(data)
+            answers.posteriors(data, observed)
     with job.placed("coverage"):
         if config.coverage and sizes:
             answers.coverage(sizes)
