@@ -44,7 +44,7 @@ KINDS = {
     "Poisson": Kind(rp.Poisson, lambda xp, z: z * z / 4, (0, 60), lambda rate, n: stats.binom(1e24, n * rate / 1e24)),
     "NegativeBinomial": Kind(
         lambda p: rp.NegativeBinomial(4, p),
-        lambda xp, z: xp.cosh(z / 4) ** -2,
+        lambda xp, z: 1 - xp.tanh(z / 4) ** 2,
         (0, 6),
         lambda p, n: stats.nbinom(4 * n, p),
     ),
@@ -86,6 +86,7 @@ LINKS: dict[str, Callable[..., Any]] = {
     "flat": lambda xp, u, c, k: xp.clip(2 * k * (u - c) + 0.5, 0, 1),
     "periodic": lambda xp, u, c, k: xp.sin(k**0.5 * u + c) ** 2,
     "folded": lambda xp, u, c, k: xp.abs(u - c) / max(c, 1 - c),
+    "cusp": lambda xp, u, c, k: (xp.abs(u - c) / max(c, 1 - c)) ** 0.8,
     "spike": lambda xp, u, c, k: xp.exp(-((k * (u - c)) ** 2)),
     "growing": lambda xp, u, c, k: (1 + u * xp.sin(k**0.4 * u + c)) / 2,
     "stepped": lambda xp, u, c, k: xp.floor(u * int(k**0.5 + 1) + c) / int(k**0.5 + 1),

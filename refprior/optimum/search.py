@@ -33,7 +33,7 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
 
     This needs no derivative, so kinks, plateaus and jumps of the link are as safe as smooth peaks.
     """
-    values = risk(x[:, None])
+    values, most = risk(x[:, None]), 20 * len(x) + 50_000
     for _ in range(60):
         padded = np.concatenate([[-np.inf], values, [-np.inf]])
         left, right = padded[:-2], padded[2:]
@@ -42,14 +42,16 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
         owners = np.tile(values[peaks], 2)
         inside = (intervals >= 0) & (intervals < len(x) - 1)
         intervals, owners = intervals[inside], owners[inside]
-        ceilings = _concave_ceilings(x, values, intervals)
+        fresh = _unrepeated(values[intervals] + 1j * values[intervals + 1])
+        intervals, owners = intervals[fresh], owners[fresh]
+        ceilings = _ceilings(x, values, intervals)
         wanted = ceilings > np.maximum(level, owners + np.maximum(tol / 20, 0.02 * (owners - level)))
         rough = np.unique(intervals[wanted])
         parts = 8 if len(rough) < 64 else 4
         new = np.setdiff1d(
             x[rough, None] + (x[rough + 1] - x[rough])[:, None] * np.arange(1, parts) / parts, x[[*rough, *(rough + 1)]]
         )
-        if not len(new):
+        if not len(new) or len(x) > most:
             break
         places = x.searchsorted(new)
         x, values = np.insert(x, places, new), np.insert(values, places, risk(new[:, None]))
@@ -58,19 +60,28 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
     )
 
 
-def _concave_ceilings(x: Array, values: Array, intervals: Array) -> Array:
-    """The most that a concave function can reach in each interval, from the chords on either side of it."""
+def _unrepeated(steps: Array) -> Array:
+    """All but the further copies of a step that recurs to the last bit: a link that flickers between two floats."""
+    order = np.argsort(steps, kind="stable")
+    return order[np.arange(len(order)) - steps[order].searchsorted(steps[order]) < 16]
+
+
+def _ceilings(x: Array, values: Array, intervals: Array) -> Array:
+    """The most that D may reach in each interval, from the chords on either side of it.
+
+    Under a smooth peak the lower chord would do. The flanks of a cusp are convex, and call for twice the higher.
+    """
     i, last = intervals, len(x) - 1
     width, higher = x[i + 1] - x[i], np.maximum(values[i], values[i + 1])
-    reaches = []
+    rises = []
     for near, far in ((i, i - 1), (i + 1, i + 2)):
         beyond = np.clip(far, 0, last)
         ratio = np.minimum(width / np.where(beyond == near, width, np.abs(x[near] - x[beyond])), 1e6)
-        reaches.append(np.where(beyond == near, np.inf, values[near] + (values[near] - values[beyond]) * ratio))
-    # A plateau's edge is no concave peak: a higher step may hide between it and the point below.
-    level_side = (reaches[0] == higher) | (reaches[1] == higher)
-    ceilings = np.where(level_side, higher + np.abs(values[i + 1] - values[i]), np.minimum(*reaches))
-    return np.where(np.nextafter(x[i], np.inf) < x[i + 1], np.maximum(ceilings, higher), higher)
+        rises.append(values[near] + 2 * (values[near] - values[beyond]) * ratio - higher)
+    # At a plateau's edge chords say nothing, but a higher step may hide in the interval.
+    repeats = (np.pad(values, 3, constant_values=np.nan)[i[:, None] + np.arange(8)] == higher[:, None]).sum(1)
+    rise = np.where(repeats > 2, np.abs(values[i + 1] - values[i]), np.maximum(np.maximum(*rises), 0))
+    return higher + np.where(np.nextafter(x[i], np.inf) < x[i + 1], rise, 0)
 
 
 def search_box(

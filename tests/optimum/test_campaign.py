@@ -4,7 +4,7 @@ import pytest
 from benchmarks import campaign
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 168])
 def test_no_gap_is_understated(seed):
     verdict = campaign.trial(seed)
     assert verdict.sound, verdict

@@ -47,6 +47,7 @@ KNOWN = [
     (rp.Model(lambda t: rp.Bernoulli(expit(t)), t=(-inf, inf)), 10, 1.2324566122, None),
     (rp.Model(lambda t: rp.Normal(jnp.clip(t, -1, 1), 1), t=(-500, 9000)), 1, 0.3368308203, None),
     (rp.Model(lambda t: rp.Poisson(3 * jnp.sin(jnp.pi * t) ** 2), t=(0, 256)), 1, 0.5944306109, None),
+    (rp.Model(lambda t: rp.Bernoulli(jnp.abs(t - 0.3) / 0.7), t=(0, 1)), 1000, 3.2197881746, None),
     (rp.Model(lambda t: rp.Bernoulli(jnp.floor(t) / 2), t=(0, 2.5)), 2, log(17 / 8), None),
 ]
 
