@@ -48,8 +48,8 @@ def plain_table(group: str, headings: list[str], bench: Bench, figures: Path) ->
 def starts(bench: Bench, figures: Path) -> str:
     timings = _timed(bench, "STARTS")
     unit = next(iter(timings.values())).warm
-    rows = [[name, digits(t.warm), f"{t.warm / unit:.2f}", f"{t.megabytes:,.0f}"] for name, t in timings.items()]
-    return table(["whole process", "seconds", "ratio", "peak (MB)"], rows)
+    rows = [[name, digits(t.warm), f"{t.warm / unit:.2f}"] for name, t in timings.items()]
+    return table(["whole process", "seconds", "ratio"], rows)
 
 
 def scaled(bench: Bench, figures: Path) -> str:
