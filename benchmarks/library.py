@@ -30,9 +30,8 @@ def _job(group: str, name: str, *size: int) -> Job:
 
 
 def _of_optimum(best: Any) -> list[str]:
-    information = (
-        f"{best.information:.4f} ± {best.standard_error:.4f}" if best.standard_error else f"{best.information:.7f}"
-    )
+    error = best.standard_error
+    information = f"{best.information:.4f} ± {error:.0e}" if error else f"{best.information:.7f}"
     return [information, "" if best.gap is None else f"{best.gap:.0e}, {best.bound}"]
 
 

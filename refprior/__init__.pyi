@@ -39,4 +39,5 @@ from .solvers.gradient import Gradient as Gradient
 from .solvers.newton import Newton as Newton
 from .store.results import load as load
 
+__all__: list[str]
 __version__: str

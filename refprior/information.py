@@ -35,11 +35,16 @@ def mutual_information(weights: Value, matrix: Value) -> Any:
     import jax
     import jax.numpy as jnp
 
-    weights, matrix = jnp.asarray(weights) * 1.0, jnp.asarray(matrix) * 1.0
+    weights, matrix = jnp.asarray(weights), jnp.asarray(matrix)
     if matrix.ndim != 2 or weights.shape != matrix.shape[:1]:
         raise InputError(f"weights of shape {weights.shape} do not match the rows of a {matrix.shape} matrix")
     with jax.default_matmul_precision("highest"):
-        return row_entropies(weights @ matrix) - weights @ row_entropies(matrix)
+        return jax.jit(_objective)(weights, matrix)
+
+
+def _objective(weights: Value, matrix: Value) -> Value:
+    weights, matrix = 1.0 * weights, 1.0 * matrix
+    return row_entropies(weights @ matrix) - weights @ row_entropies(matrix)
 
 
 def _masses(**arrays: Any) -> list[Array]:

@@ -61,7 +61,7 @@ class Experiment:
             raise InputError("the model has too many outcomes to list: use fewer components or a smaller n")
         cover = self._sampling.cover()
         rng = np.random.default_rng([self._sampling.seed, self._sampling.stream])
-        size, shares = int(self._sampling.effort * max(20_000, 100 * len(cover))), np.full(len(cover), 1 / len(cover))
+        size, shares = int(self._sampling.effort * max(20_000, 30 * len(cover))), np.full(len(cover), 1 / len(cover))
         if self._sampling.focus:
             states, weights = self._sampling.focus
             cover, shares = np.vstack([cover, states]), np.append(shares, weights / weights.sum()) / 2

@@ -16,11 +16,9 @@ from refprior.arrays import Value, namespace
 from refprior.cli.functions import CONSTANTS, FUNCTIONS, require_size
 from refprior.cli.syntax import Expression, normal
 from refprior.errors import InputError
+from refprior.model.family import Family
 
-FAMILIES = (
-    *("Bernoulli", "Binomial", "NegativeBinomial", "Poisson", "Categorical", "Normal", "LogNormal", "Exponential"),
-    *("Gamma", "Beta", "Weibull", "Cauchy", "StudentT", "Uniform", "Censored", "Density", "Mass"),
-)
+FAMILIES = [name for name in refprior.__all__ if name[0].isupper() and issubclass(getattr(refprior, name), Family)]
 _OBSERVATION = ("x", "k")  # what a Density or Mass calls the observation, unless it is written as a lambda
 
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from refprior.arrays import Array, Value
+from refprior.arrays import Array, Value, blocks
 from refprior.compiled import Batched
 from refprior.model.link import Group, Link
 
@@ -58,8 +58,11 @@ class JointLaw:
     def log_prob(self, states: Array, x: Array) -> Array:
         """(states, draws)."""
         padded = np.resize(x, (-(-len(x) // 1024), 1024, *x.shape[1:]))
-        rows = [self._log_prob(np.tile(theta, (len(padded), 1)), padded).ravel() for theta in self._theta(states)]
-        return np.array(rows)[:, : len(x)]
+        theta, rows = self._theta(states), []
+        for part in blocks(len(theta), padded.size, 2**21):
+            copies = np.concatenate([padded] * len(theta[part]))
+            rows.append(self._log_prob(theta[part].repeat(len(padded), 0), copies).reshape(len(theta[part]), -1))
+        return np.vstack(rows)[:, : len(x)]
 
     def distance(self, first: Array, second: Array) -> Array:
         return self._distance(self._theta(first), self._theta(second))

@@ -1,13 +1,13 @@
 """The self-refining grid: solve, search D over the whole range, add the points where it is too high, repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from refprior.arrays import Array, blocks, product
+from refprior.arrays import Array, blocks, evenly, product
 from refprior.model.scan import Ruler
 from refprior.optimum.atoms import in_support, merged, merged_where_isolated, slid
 from refprior.optimum.search import Peaks, corners, search_box, search_line
@@ -34,6 +34,7 @@ class Scan:
     rulers: list[Ruler]
     axes: list[Array]
     spacing: float
+    covers: dict[float, Array] = field(default_factory=dict)  # by radius
 
     @classmethod
     def over(cls, rulers: list[Ruler], most: int = 250_000) -> "Scan":
@@ -81,12 +82,29 @@ def _nearest(here: Array, there: Array, skip: int = 0) -> Array:
     return np.concatenate([np.zeros(0, int), *(np.argpartition(square, skip)[:, skip] for square in squares)])
 
 
+def _has_cheap_distances(task: Task) -> bool:
+    return not (task.experiment.nuisance or task.study.geometry.laws or task.study.geometry.joints)
+
+
 def _distinct(task: Task, points: Array, radius: float, most: int) -> Array:
     """Indices of points whose rows are at least ``radius`` apart, favouring the first."""
     geometry = task.study.geometry
-    if task.experiment.nuisance or geometry.laws or geometry.joints:
+    if not _has_cheap_distances(task):
         return np.arange(len(points))[:most]
     return geometry.cover(geometry.link.at(points), task.experiment.n, radius, most)
+
+
+def _unlike(task: Task, scan: Scan, radius: float) -> Array:
+    """Points that stand for the whole scan, those on its faces first. In a sloppy model they are far fewer."""
+    if radius not in scan.covers:
+        points = scan.points
+        points = points[np.argsort(-(points[:, None] == corners(scan.rulers)).sum((1, 2)), kind="stable")]
+        scan.covers[radius] = points[_distinct(task, points, radius, 2000)]
+    return scan.covers[radius]
+
+
+def _first_5000(points: Array) -> Array:
+    return np.arange(len(points))[:5000]
 
 
 def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, thorough: bool = False) -> Found:
@@ -106,13 +124,13 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
     used = prior.points[in_support(prior)]
     pairs, middles = scan.between(used)
     if len(scan.axes) > 1:
-        starts = np.vstack([used, middles]) if thorough and not task.experiment.sampled else used
-        distinct = (
-            partial(_distinct, task, radius=0.5, most=160)
-            if task.experiment.sampled
-            else lambda p: np.arange(len(p))[:5000]
-        )
-        return Found(prior, search_box(risk, scan.axes, scan.rulers, starts, level, task.tol, thorough, distinct))
+        axes, starts = scan.axes, np.vstack([used, middles]) if thorough and not task.experiment.sampled else used
+        if not task.experiment.sampled:
+            return Found(prior, search_box(risk, axes, scan.rulers, starts, level, task.tol, thorough, _first_5000))
+        if len(axes) > 2 and _has_cheap_distances(task):
+            axes, starts = [evenly(axis, 3) for axis in axes], np.vstack([used, _unlike(task, scan, 0.35)])
+        distinct = partial(_distinct, task, radius=0.5, most=160)
+        return Found(prior, search_box(risk, axes, scan.rulers, starts, level, task.tol, thorough, distinct))
     crowded = np.diff(scan.arcs(used)[pairs, 0])[:, 0] < 1.8 * scan.spacing
     extra = [used[pairs[crowded]], middles[crowded]] if task.experiment.banded else [used, middles]
     x = np.unique(np.concatenate([scan.axes[0], *(points.ravel() for points in extra)]))
@@ -125,12 +143,8 @@ def _base(task: Task, scan: Scan) -> Array:
     if task.experiment.sampled and task.study.geometry.has_moving_support:
         return scan.points
     if len(scan.axes) > 1:
-        if len(scan.axes) > 2 and not (
-            task.experiment.nuisance or task.study.geometry.laws or task.study.geometry.joints
-        ):
-            points = scan.points  # many parameters are sloppy: most of their grid is alike
-            points = points[np.argsort(-(points[:, None] == corners(scan.rulers)).sum((1, 2)), kind="stable")]
-            return points[_distinct(task, points, 0.7, 2000)]
+        if (len(scan.axes) > 2 or task.experiment.sampled) and _has_cheap_distances(task):
+            return _unlike(task, scan, 0.7)
         return product([np.append(axis[:-1:2], axis[-1]) for axis in scan.axes])
     points = scan.rulers[0].spaced(0.5, least=33)[:, None]
     position = task.experiment.position(points)

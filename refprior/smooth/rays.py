@@ -15,14 +15,16 @@ class Rays:
 
     def __init__(self, space: Space, log_density: LogDensity) -> None:
         self._space, self._log_density = space, log_density
-        reach = Coordinates.plain(space).reach
         self._centre = space.typical(1, spread=0.3)[0]
-        steps = np.union1d(np.arange(-40, 40.1, _STEP), np.arange(-120, 120.1, 4))
-        self._steps = [steps[(steps >= low) & (steps <= high)] for low, high in reach.T]
-        points = np.tile(self._centre, (sum(map(len, self._steps)), 1))
-        axis = np.repeat(np.arange(len(space)), list(map(len, self._steps)))
-        points[np.arange(len(points)), axis] = np.concatenate(self._steps)
-        self._values = np.split(self._at(points), np.flatnonzero(np.diff(axis)) + 1)
+        steps = np.union1d(np.arange(-8, 9, 2), np.arange(-120, 121, 8)).astype(float)
+        self._steps = [steps[(steps >= low) & (steps <= high)] for low, high in Coordinates.plain(space).reach.T]
+        self._values = self._along(self._steps)
+
+    def _along(self, steps: list[Array]) -> list[Array]:
+        axis = np.repeat(np.arange(len(steps)), list(map(len, steps)))
+        points = np.tile(self._centre, (len(axis), 1))
+        points[np.arange(len(points)), axis] = np.concatenate(steps)
+        return np.split(self._at(points), np.flatnonzero(np.diff(axis)) + 1)
 
     def _at(self, y: Array) -> Array:
         theta, log_jacobian = self._space.from_line(y)
@@ -42,14 +44,23 @@ class Rays:
 
         None if that does not give the mass to 1%.
         """
-        rng, draws, log_proposal = np.random.default_rng(0), [], np.zeros(2048)
+        fine = []
         for steps, values in zip(self._steps, self._values, strict=True):
-            usable = (np.abs(steps) <= 40) & np.isfinite(values)
+            heavy = np.flatnonzero(values >= values[values < np.inf].max(initial=-np.inf) - 20)
+            low, high = steps[np.clip([heavy.min(initial=len(steps)) - 1, heavy.max(initial=0) + 1], 0, len(steps) - 1)]
+            fine.append(np.arange(min(low, high), high + _STEP, _STEP))
+        rng, draws, log_proposal = np.random.default_rng(0), [], np.zeros(2048)
+        for steps, values in zip(fine, self._along(fine), strict=True):
+            if not (usable := np.isfinite(values)).any():
+                return None
             logs = values[usable] - logsumexp(values[usable])
             picks = rng.choice(len(logs), len(log_proposal), p=np.exp(logs))
             draws.append(steps[usable][picks])
             log_proposal += logs[picks] - np.log(_STEP)
-        logs = np.nan_to_num(self._at(np.column_stack(draws)), nan=-np.inf, neginf=-np.inf) - log_proposal
-        weights = np.exp(logs - logs.max())
-        precise = weights.std() < 0.01 * weights.mean() * np.sqrt(len(weights))
-        return float(logs.max() + np.log(weights.mean())) if precise else None
+        for count in (128, 2048):  # the first few show most of the hopeless cases
+            logs = np.nan_to_num(self._at(np.column_stack(draws)[:count]), nan=-np.inf, neginf=-np.inf)
+            logs -= log_proposal[:count]
+            weights = np.exp(logs - logs.max())
+            if not weights.std() < 0.01 * weights.mean() * np.sqrt(2048):
+                return None
+        return float(logs.max() + np.log(weights.mean()))

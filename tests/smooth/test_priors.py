@@ -138,6 +138,12 @@ def test_jeffreys_in_sixty_dimensions():
     assert logs == pytest.approx(-np.log(values.cumsum(0)).sum(0) / 2)
 
 
+def test_a_proper_prior_in_ten_dimensions_is_normalised():
+    point = dict.fromkeys("abcdefghij", 0.5)
+    model = rp.Model(lambda **p: rp.Bernoulli(jnp.stack(list(p.values()))), **dict.fromkeys(point, (0, 1)))
+    assert rp.jeffreys(model).logpdf(**point) == pytest.approx(10 * np.log(2 / pi), abs=1e-4)
+
+
 def test_refusals():
     blind = rp.Model(lambda a, b: rp.Normal(a + b, 1), a=(0, 1), b=(0, 1))
     for make in (rp.jeffreys, lambda model: rp.reference(model, ["a"])):
