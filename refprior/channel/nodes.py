@@ -24,7 +24,7 @@ class Nodes(Statistic):
         probes = evenly(states, 4096)
         self._atoms = np.flatnonzero(~(np.exp(law.log_atoms(probes)).max(0, initial=0) < self._least))
         self._y = self._log_weights = np.zeros(0)
-        self.exact = not law.has_density or np.exp(law.log_atoms(probes)).sum(1).min() > 1 - 1e-12
+        self.exact = law.is_all_atoms(probes)
         if self.exact:
             return
         few = evenly(states, 64)

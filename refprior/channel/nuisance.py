@@ -62,7 +62,7 @@ def prior_axis(prior: Family) -> InnerAxis:
         y, log_slope = frame.y(slice(None), z[None])
         return law.value(y[0]), (law.log_density(state, y) + log_slope)[0]
 
-    if np.exp(atoms[1]).sum() > 1 - 1e-12:
+    if law.is_all_atoms(state):
         return InnerAxis(np.zeros(0), place, atoms)
     edges = np.append(np.sort(panels.low), panels.high.max())
     fine = subdivide(edges, 32)

@@ -108,7 +108,7 @@ class Likelihood:
         for group, family, (values, weights) in zip(
             self._link.groups, self._link.distributions(theta), self._condensed, strict=True
         ):
-            logs = jax.vmap(family.log_prob)(values)
+            logs = jax.vmap(family.log_prob)(jnp.asarray(values))
             possible = logs > -jnp.inf
             total += (weights * jnp.where(possible, logs, 0)).sum()
             low, high = family.bounds()
@@ -135,7 +135,7 @@ class Likelihood:
             rows = part[:100_000]
 
             def possible(point: Value) -> Value:
-                logs = jax.vmap(self._link.distributions(point)[group.index].log_prob)(rows)  # noqa: B023
+                logs = jax.vmap(self._link.distributions(point)[group.index].log_prob)(jnp.asarray(rows))  # noqa: B023
                 return (logs > -jnp.inf).reshape(len(rows), -1).all(1)  # noqa: B023
 
             if not (seen := Batched(possible, rows.size)(theta).any(0)).all():

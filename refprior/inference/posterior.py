@@ -58,9 +58,9 @@ class Posterior(Smooth):
                     continue
                 order = np.argsort(distances := np.abs(box[:, k] - end))
                 ladder = masses[order].cumsum()
-                near, first, third = distances[order[ladder.searchsorted([0.01, 0.25, 0.75])]]
-                # Within a fifth of the quartiles' spread of the end lies 1% of the mass, or more.
-                if near < 0.2 * (third - first) and self._goes_on(
+                near, first, third = distances[order[ladder.searchsorted([0.002, 0.25, 0.75])]]
+                # The density at the end is a tenth of that between the quartiles, or more.
+                if near < 0.04 * (third - first) and self._goes_on(
                     box[order[ladder.searchsorted(0.25)]], k, end, sign * third
                 ):
                     found.append((name, word))

@@ -30,7 +30,7 @@ class Strata(Statistic):
         self._law = law
         atoms = np.exp(law.log_atoms(truth)[0])
         self._atoms, self._y, masses = np.flatnonzero(atoms > 1e-15), np.zeros(0), np.zeros(0)
-        self.exact = atoms.sum() > 1 - 1e-12
+        self.exact = law.is_all_atoms(truth)
         if not self.exact:
             frame, panels = law.integrate(truth)
             edges = subdivide(np.append(np.sort(panels.low), panels.high.max()), 200)

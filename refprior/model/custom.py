@@ -141,8 +141,10 @@ class Foreign(_Wrapper):
     def log_density(self, x: Value) -> Value:
         import numpyro
 
+        high = self.bounds()[1]
+        is_index = self.discrete and isinstance(high, int) and high < 10_000  # some look it up in an array
         with numpyro.validation_enabled(False):
-            return self.distribution.log_prob(x)
+            return self.distribution.log_prob(jnp.asarray(x, dtype=int if is_index else float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +199,13 @@ def as_family(value: Any) -> Family:
     name = type(value).__name__ if type(value).__module__.startswith("numpyro.") else ""
     if name == "Independent":
         return as_family(value.base_dist)
+    if name == "ExpandedDistribution" and not isinstance(base := as_family(value.base_dist), Foreign):
+        arguments = [jnp.broadcast_to(argument, value.batch_shape) for argument in base.arguments()]
+        return (
+            families.Categorical(jnp.stack(arguments, -1))
+            if type(base) is families.Categorical
+            else type(base)(*arguments)
+        )
     if name in _EQUIVALENTS:
         kind, attributes = _EQUIVALENTS[name]
         return kind(*(getattr(value, attribute) for attribute in attributes))

@@ -70,8 +70,10 @@ def _zoom(
         centre[rows] = mode = y[at, best]
         left = np.where(y < mode[:, None], y, left[:, None]).max(1)
         right = np.where(y > mode[:, None], y, right[:, None]).min(1)
-        width[rows] = np.maximum((right - left) / 2, 4 * np.spacing(np.abs(mode)) + 1e-300)
         sides = np.where((y == left[:, None]) | (y == right[:, None]), values, -np.inf)
+        # A side where the density is 0 may be any distance away, and says nothing of the width.
+        reach = np.where(np.isfinite(sides), np.abs(y - mode[:, None]), 0).max(1)
+        width[rows] = np.maximum(np.where(reach > 0, reach, (right - left) / 2), 4 * np.spacing(np.abs(mode)) + 1e-300)
         # One side may be a wall, but a level neighbour alone may as well lie across a peak.
         lowest = np.where(np.isfinite(sides), sides, np.inf).min(1)
         rough = ~(np.abs(values[at, best] - lowest) < 0.3) & (right - left > 64 * np.spacing(np.abs(mode)))
@@ -84,8 +86,11 @@ def _zoom(
         values = log_density(rows, y)
 
 
-def trim(log_density: LogDensity, frame: Frame) -> Frame:
-    """Move each end in to where the density jumps to 0: a support that is written into the formula."""
+def trim(log_density: LogDensity, frame: Frame, far: float) -> Frame:
+    """Move each end in to where the density jumps to 0: a support that is written into the formula.
+
+    A jump beyond ``far``, or from a very low density, is only the formula's overflow or underflow.
+    """
     rows = np.arange(len(frame.centre))
     peak = log_density(rows, frame.centre[:, None])[:, 0]
     ends = []
@@ -101,5 +106,5 @@ def trim(log_density: LogDensity, frame: Frame) -> Frame:
             y[:, -1] = outer
             if not wall.any():
                 break
-        ends.append(np.where(wall & (values[rows, last] > peak - 200), inner, end))  # not a mere underflow
+        ends.append(np.where(wall & (values[rows, last] > peak - 200) & (np.abs(inner) < far), inner, end))
     return frame._replace(low=ends[0], high=ends[1])

@@ -127,14 +127,17 @@ class Law:
     def _of_rows(self, states: Array, rows: Array, y: Array) -> Array:
         return self.log_density(states[rows], y)
 
+    def _trimmed(self, states: Array, frame: Frame) -> Frame:
+        return trim(partial(self._of_rows, states), frame, 1e40 if self.axis.kind == "line" else 92)
+
     @cached_property
     def _hides_support(self) -> bool:
         frame = self._declared_frame(self.link.typical)
-        return not np.array_equal(trim(partial(self._of_rows, self.link.typical), frame), frame)
+        return not np.array_equal(self._trimmed(self.link.typical, frame), frame)
 
     def frame(self, states: Array) -> Frame:
         frame = self._declared_frame(states)
-        return trim(partial(self._of_rows, states), frame) if self._hides_support else frame
+        return self._trimmed(states, frame) if self._hides_support else frame
 
     @cached_property
     def moving_ends(self) -> list[bool]:
@@ -181,6 +184,14 @@ class Law:
                 )
             )
         return frame, panels
+
+    def is_all_atoms(self, states: Array) -> bool:
+        """Whether the density holds nothing. The atoms' sum alone cannot tell, as a formula may be off by 1e-7."""
+        sums = np.exp(self.log_atoms(states)).sum(1)
+        if not self.has_density or sums.min() < 1 - 1e-6:
+            return not self.has_density
+        lowest = states[np.argsort(sums)[:32]]
+        return bool(sums.min() > 1 - 1e-12 or self.integrate(lowest)[1].totals(len(lowest)).max() < 1e-12)
 
     def check(self, states: Array) -> None:
         """Refuse a state at which the distribution is NaN, or does not sum to 1."""

@@ -76,6 +76,15 @@ class Table:
         parts = blocks(max(len(u), 1), max((DEGREE + 1) ** len(self.edges), 81))
         return np.concatenate([interpolate(self.edges, self.values, u[part]) for part in parts])
 
+    def along_lines(self, outer: Array, rows: Array, last: Array) -> Array:
+        """For a table of vectors: at the leading coordinates ``outer[rows]``, and each row's ``last`` ones."""
+        used, rows = np.unique(rows, return_inverse=True)
+        leading, shape = self.values.shape[:-2], self.values.shape[-2:]
+        plane = Table(self.edges[:-1], self.values.reshape(*leading, -1))
+        lines = np.concatenate([plane(outer[used[part]]) for part in blocks(len(used), 81 * prod(shape), 2**21)])
+        nodes, weights = basis(self.edges[-1], last)
+        return (weights[..., None, :] @ lines.reshape(-1, *shape)[rows[:, None, None], nodes])[..., 0, :]
+
     def panels(self, axis: int) -> tuple[Array, Array]:
         """The values by panel along an axis, and for each line through each panel a measure of its error."""
         panels = _panels(self.values, axis)

@@ -152,7 +152,14 @@ class Chart:
         for tol in (1e-3, [1e-11, 1e-9, 1e-7, 1e-6][size - 1]):
             table = _grown(function, table, limits, 32 if size < 3 else 22)
             table, error = refined(function, table, _mass_errors, tol, most // 3 if tol > 1e-4 else most)
-        return cls(coordinates, _floored(table), float(table.values.max()), error)
+        chart = cls(coordinates, _floored(table), float(table.values.max()), error)
+        return replace(chart, error=min(error, chart._measured_error(function))) if error > 1e-5 else chart
+
+    def _measured_error(self, function: LogDensity) -> float:
+        """Against the density itself, between the nodes. The panels' own estimate can be far too gloomy."""
+        u, masses = self.grid(2e4)
+        u = u[np.random.default_rng(0).choice(len(u), 1000, p=masses)]
+        return float(np.abs(np.expm1(np.minimum(function(u) - self.peak - self.table(u), 1))).mean() / 2)
 
     def with_tails(self) -> "Chart":
         """On a line, carried on as a power law beyond where floats can tell a point from the range's end."""

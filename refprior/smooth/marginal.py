@@ -21,15 +21,15 @@ class Moments:
     _values: Array
     _masses: Array
 
-    def _moment(self, terms: Array) -> float:
+    def _moment(self, terms: Array, order: int) -> float:
         return float(self._masses @ terms)
 
     def mean(self) -> float:
-        return self._moment(self._values)
+        return self._moment(self._values, 1)
 
     def var(self) -> float:
         mean = self.mean()
-        return self._moment((self._values - mean) ** 2) if np.isfinite(mean) else np.inf
+        return self._moment((self._values - mean) ** 2, 2) if np.isfinite(mean) else np.inf
 
     def std(self) -> float:
         return float(np.sqrt(self.var()))
@@ -55,13 +55,18 @@ class Marginal(Moments, ABC):
         """Rough ones, from the nodes alone."""
         return np.interp(q, self._ladder[1], self._values[self._ladder[0]])
 
-    def _moment(self, terms: Array) -> float:
+    def _tail_powers(self) -> list[float]:
+        """For the low and the high tail, α if it goes on for ever as x^-α; else infinity."""
+        return [np.inf, np.inf]
+
+    def _moment(self, terms: Array, order: int) -> float:
         """Infinite, or NaN, where the far tails carry it: the sum would only measure where they were cut."""
         sizes = self._masses * np.abs(terms)
         low, high = self._quantiles(np.array([1e-8, 1 - 1e-8]))
         tails = [terms[far] @ self._masses[far] for far in (self._values < low, self._values > high)]
         signs = {np.sign(tail) for tail in tails if abs(tail) > 0.02 * sizes.sum()}
-        return float(np.nan if len(signs) > 1 else signs.pop() * np.inf) if signs else super()._moment(terms)
+        signs |= {sign**order for sign, power in zip((-1, 1), self._tail_powers(), strict=True) if power < 1.1 * order}
+        return float(np.nan if len(signs) > 1 else signs.pop() * np.inf) if signs else super()._moment(terms, order)
 
     @staticmethod
     def _elementwise(function: Callable[[Array], Array], name: str, given: Any) -> Any:
@@ -128,6 +133,14 @@ class AxisMarginal(Marginal):
         self._total = masses.sum()
         self._values, self._masses = self._x(u), masses / self._total
         self._below = np.append(0, self._masses.reshape(-1, 6).sum(1).cumsum())
+
+    def _tail_powers(self) -> list[float]:
+        tails, powers = 10 ** -np.arange(3, 5, 0.5), []
+        for end, levels in ((self._axis.low, tails), (self._axis.high, 1 - tails)):
+            with np.errstate(all="ignore"):
+                slopes = np.log(10**0.5) / np.diff(np.log(np.abs(self._ppf(levels) - self.median())))
+                powers.append(slopes.mean() if np.isinf(end) and np.ptp(slopes) < 0.15 * slopes.mean() else np.inf)
+        return powers
 
     def _density(self, u: Array) -> Array:
         order, logs = np.argsort(u), np.empty(len(u))

@@ -18,7 +18,7 @@ from refprior.quadrature.panels import integrate
 from refprior.quadrature.table import Table
 from refprior.smooth.density import Formula
 from refprior.smooth.jeffreys import tabled_if_dear
-from refprior.smooth.profile import log_table
+from refprior.smooth.profile import log_table, trusted_span
 
 Columns = Callable[[Array], Array]
 """From y to a log weight, and then E ½ log det h of each earlier group."""
@@ -40,15 +40,18 @@ def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
     for k in range(len(space) - 1, starts[1] - 1, -1):
         mean = _Integrated(columns, space.subspace(space.names[: k + 1]), far)
         most = max([1500, 12_000, 40_000][k - 1] // (1 if terms or k < len(space) - 1 else fisher.cost**0.5), 25**k)
-        table = log_table(mean, space.axes[:k], 2e-8 if k < 3 else 1e-6, int(most), far)
+        table = log_table(mean, space.axes[:k], 2e-8 if k < 3 else 1e-6, int(most), far, sure=far / 2.4)
         if k in starts:
-            terms.append(Table(table.edges, table.values[..., -1] - table.values[..., 0]))
+            term = Table(table.edges, table.values[..., -1] - table.values[..., 0])
+            terms.append(Table(term.edges, term.values - term(np.zeros((1, k)))))  # its constant can be huge
             table = Table(table.edges, np.roll(table.values[..., 1:], 1, axis=-1))
         columns = table
 
+    spans = [trusted_span(term) for term in terms]
+
     def correction(box: Value) -> Value:
-        y = space.line_of(box).clip(-200, 200)
-        return sum(term(y[..., : len(term.edges)]) for term in terms)
+        y = space.line_of(box)
+        return sum(term(y[..., : len(term.edges)].clip(*span)) for term, span in zip(terms, spans, strict=True))
 
     def rows(theta: Array) -> Array:
         return fisher.log_scales(theta)[:, starts[-1] :].sum(1) + correction(space.locate(theta)[0])
@@ -59,6 +62,19 @@ def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
     return tabled_if_dear(Formula(space, rows, traced if fisher.traceable else None), fisher.cost)
 
 
+def _bridged(steps: Array, values: Array, y: Array) -> Array:
+    """Where rounding has lost the columns, the straight line through the nearest steps that kept them.
+
+    To count such a place as empty would bend the prior wherever the loss comes and goes.
+    """
+    known = np.flatnonzero(~np.isnan(values).any(1))
+    if len(known) < 2:
+        return np.full((len(y), values.shape[1]), np.nan)
+    after = np.clip(steps[known].searchsorted(y), 1, len(known) - 1)
+    low, high = known[after - 1], known[after]
+    return values[low] + (values[high] - values[low]) * ((y - steps[low]) / (steps[high] - steps[low]))[:, None]
+
+
 class _Integrated:
     """Integrates the last axis of a space out of the columns: the log of the weight's integral, and the means.
 
@@ -66,18 +82,18 @@ class _Integrated:
     """
 
     def __init__(self, columns: Columns, space: Space, far: float) -> None:
-        self._columns, self._space = columns, space
+        self._columns, self._space, self._exact = columns, space, far > 20
         self._outer = space.subspace(space.names[:-1])
         probes = self._outer.typical(6)
         self._ends = np.array(space.axes[-1].reach(4, 28))
         y = np.linspace(self._ends[0], self._ends[1], 57)
-        logs = self._weighted(probes, np.arange(len(probes)), np.tile(y, (len(probes), 1)))[0]
+        logs = self._weighted(probes, np.arange(len(probes)), np.tile(y, (len(probes), 1)))[..., 0]
         known = np.flatnonzero(~np.isnan(logs).any(0))
         if len(known) < 8:
             raise NotApplicableError(f"the information in {space.names[-1]} is undefined over most of its range")
         self._ends = y[known[[0, -1]]]
         open_ = (logs[:, known[[0, -1]]] > logs[:, known].max(1, keepdims=True) - 7).any(0)
-        self._ends = np.where(open_, np.clip(self._ends, -far, far), self._ends) if far < 20 else self._ends
+        self._ends = self._ends if self._exact else np.where(open_, np.clip(self._ends, -far, far), self._ends)
         marks = np.concatenate(
             [np.outer(self._ends[open_], [_BOXES, _BOXES / 2]).ravel(), self._ends, [-14, -7, -2.5, 2.4, 7, 14]]
         )
@@ -86,33 +102,38 @@ class _Integrated:
         if open_.any():
             self._choose_limit(probes, open_)
 
-    def _weighted(self, outer: Array, rows: Array, y: Array) -> tuple[Array, Array]:
-        """The log weight of y, and the other columns, each with the shape of y."""
+    def _weighted(self, outer: Array, rows: Array, y: Array) -> Array:
+        """The columns at each y, the first now the log weight of y itself."""
         points = np.column_stack([np.repeat(outer[rows], y.shape[1], axis=0), y.ravel()])
-        values = self._columns(points).reshape(*y.shape, -1)
+        if isinstance(self._columns, Table):
+            values = self._columns.along_lines(outer, rows, y)
+        else:
+            values = self._columns(points).reshape(*y.shape, -1)
         with np.errstate(invalid="ignore"):
-            return values[..., 0] + self._space.from_line(points)[1].reshape(y.shape), values[..., 1:]
+            values[..., 0] += self._space.from_line(points)[1].reshape(y.shape)
+        return values
 
     def _over_boxes(self, outer: Array, boxes: Array) -> Array:
         """(boxes, points, columns)."""
-        coarse = np.tile(np.linspace(self._ends[0], self._ends[1], 34), (len(outer), 1))
-        logs = self._weighted(outer, np.arange(len(outer)), coarse)[0]
-        peaks = np.where(np.isfinite(logs), logs, -700).max(1)
+        steps = np.linspace(self._ends[0], self._ends[1], 34)
+        coarse = self._weighted(outer, np.arange(len(outer)), np.tile(steps, (len(outer), 1)))
+        peaks = np.where(np.isfinite(coarse[..., 0]), coarse[..., 0], -700).max(1)
 
         def integrand(rows: Array, y: Array) -> Array:
-            logs, others = self._weighted(outer, rows, y)
-            usable = (logs < np.inf) & (others < np.inf).all(-1)
-            weights = np.where(usable, np.exp(np.minimum(logs - peaks[rows, None], 600)), 0)[..., None]
-            return np.concatenate(
-                [weights, weights * np.where(usable[..., None], np.maximum(others, -400), 0)], axis=-1
-            )
+            values = self._weighted(outer, rows, y)
+            for row in np.unique(rows[np.isnan(values).any((1, 2))]):
+                lost = np.isnan(values).any(2) & (rows == row)[:, None]
+                values[lost] = _bridged(steps, coarse[row], y[lost])
+            usable = (values < np.inf).all(-1, keepdims=True)
+            weights = np.where(usable, np.exp(np.minimum(values[..., :1] - peaks[rows, None, None], 600)), 0)
+            return np.concatenate([weights, weights * np.where(usable, np.maximum(values[..., 1:], -400), 0)], axis=-1)
 
         panels = integrate(
             integrand,
             np.tile(self._edges, (len(outer), 1)),
-            1e-9,
+            1e-9 if self._exact else 1e-8,
             lambda t: np.abs(t) + t[:, :1],
-            most=len(self._edges) + 40,
+            most=len(self._edges) + (40 if self._exact else 10),
         )
         middle = (panels.low + panels.high)[:, None] / 2
         totals = np.array(

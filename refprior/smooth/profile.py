@@ -38,13 +38,15 @@ def _filled(table: Table) -> Table:
     return Table(table.edges, np.where(np.isnan(values), np.nanmin(values), values))
 
 
-def log_table(function: Callable[[Array], Array], axes: list[Axis], tol: float, most: int, reach: float = 24) -> Table:
-    """A function of the axes' y. Less is asked of it far out, where rounding grows, and where it has sunk."""
+def log_table(
+    function: Callable[[Array], Array], axes: list[Axis], tol: float, most: int, reach: float = 24, sure: float = 10
+) -> Table:
+    """A function of the axes' y. Less is asked of it beyond ``sure``, where rounding grows, and where it has sunk."""
     edges = [
         np.unique(np.clip(_FIRST_EDGES if len(axes) < 3 else [-100, -5, 5, 100], *span))
         for span in finite_span(function, axes, reach).T
     ]
-    sure = np.array([np.minimum(np.abs(axis.reach(10, 10)), 100) for axis in axes])
+    trusted = np.array([np.minimum(np.abs(axis.reach(10, sure)), 100) for axis in axes])
 
     def errors(raw: Table) -> Iterator[Array]:
         table = _filled(raw)
@@ -52,7 +54,7 @@ def log_table(function: Callable[[Array], Array], axes: list[Axis], tol: float, 
             np.ix_(
                 *(
                     np.maximum(np.maximum(-s[0] - y, y - s[1]), 0)
-                    for s, y in zip(sure, map(nodes_of, table.edges), strict=True)
+                    for s, y in zip(trusted, map(nodes_of, table.edges), strict=True)
                 )
             )
         )

@@ -113,6 +113,16 @@ def test_a_regression_with_correlated_coefficients(size):
         assert post.marginal(name).cdf(centre + 2 * scale) == pytest.approx(stats.t.cdf(2, 15), abs=1e-4)
 
 
+def test_moments_that_do_not_exist_are_not_numbers():
+    model = rp.Model(lambda r, b: rp.Normal(jnp.stack([r * b, b]), 1), r=(-inf, inf), b=(-inf, inf))
+    ratio = rp.posterior(model, [[2.0, 3.0]], order="r").marginal("r")
+    assert (np.isnan(ratio.mean()), ratio.std()) == (True, inf)
+    mu = rp.posterior(normal(), FIVE[:3], order="mu").marginal("mu")
+    assert (mu.mean(), mu.std()) == (pytest.approx(4.4), inf)
+    mu = rp.posterior(normal(), FIVE, order="mu").marginal("mu")
+    assert mu.std() == pytest.approx(2**0.5 * stats.sem(FIVE), rel=1e-5)
+
+
 def test_an_irregular_model():
     post = rp.posterior(rp.Model(rp.Uniform, low=0, high=(0, inf)), [1.2, 3.0, 0.4])
     assert post.marginal("high").ppf([0.1, 0.9]) == pytest.approx(stats.pareto.ppf([0.1, 0.9], 3, scale=3), rel=1e-5)

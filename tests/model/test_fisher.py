@@ -70,6 +70,12 @@ def test_a_kink_that_moves():
     assert rp.fisher_information(model, m=0.4).item() == pytest.approx(1, rel=1e-9)
 
 
+def test_an_overflow_far_in_the_tail_is_not_a_moving_support():
+    model = rp.Model(lambda a, b: dist.InverseGamma(a, b), a=(0, inf), b=(0, inf))
+    expected = np.array([[special.polygamma(1, 2), -1 / 3], [-1 / 3, 2 / 9]])
+    assert rp.fisher_information(model, a=2, b=3) == pytest.approx(expected, rel=1e-8)
+
+
 def test_a_multivariate_numpyro_distribution():
     covariance = np.array([[2, 0.5], [0.5, 1]])
     model = rp.Model(lambda a, b: dist.MultivariateNormal(jnp.stack([a, b]), covariance), a=(-1, 1), b=(-1, 1))

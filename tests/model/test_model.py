@@ -72,6 +72,8 @@ def poisson_mass(t):
         (lambda t: rp.Censored(rp.Exponential(t), above=200), rp.Exponential, 1),
         (lambda t: dist.Gumbel(jnp.log(t), 1.0), rp.Exponential, 1),
         (lambda t: dist.Geometric(1 / t / 3), lambda t: rp.NegativeBinomial(1, 1 / t / 3), 1),
+        (lambda t: dist.Normal(t, 1.0).expand([4]), lambda t: rp.Normal(t, 0.5), 3),
+        (lambda t: dist.OrderedLogistic(t, jnp.array([3.0])), lambda t: dist.Bernoulli(logits=t - 3), 5),
         (lambda t: dist.Poisson(t), rp.Poisson, 1000),
         (lambda t: rp.StudentT(1, t, 1), lambda t: rp.Cauchy(t, 1), 1),
         (lambda t: rp.Beta(t, 1), rp.Exponential, 1),
@@ -81,3 +83,17 @@ def test_a_family_rewritten_gives_the_same_answer(rewritten, family, n):
     first, second = (rp.solve(rp.Model(lambda t, f=f: f(t), t=(0.5, 6)), n) for f in (rewritten, family))
     assert first.standard_error == 0
     assert first.information == pytest.approx(second.information, abs=2e-9)
+
+
+def test_a_mass_that_is_slightly_off_is_still_summed():
+    """NumPyro's log beta function is only good to 1e-7."""
+    first, second = (
+        rp.Model(f, t=(0.5, 3)) for f in (lambda t: dist.GammaPoisson(t, 1.0), lambda t: rp.NegativeBinomial(t, 0.5))
+    )
+    assert rp.solve(first).information == pytest.approx(rp.solve(second).information, abs=1e-6)
+
+
+def test_a_posterior_for_a_transformed_distribution():
+    data = np.array([0.2, 0.5, 0.9])
+    post = rp.posterior(rp.Model(lambda b: dist.Kumaraswamy(1.0, b), b=(0, inf)), data)
+    assert post.marginal().mean() == pytest.approx(-3 / np.log1p(-data).sum(), rel=1e-5)

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 from numpy import inf, pi, sqrt
 from scipy import special, stats
@@ -61,6 +62,7 @@ REGULAR = [
     (LENGTH, ["r"], lambda r, t, u: np.sin(t), False),
     (SCHOOLS, None, lambda mu, tau: tau * sqrt(precisions(tau, 1) * precisions(tau, 2)), False),
     (SCHOOLS, ["mu", "tau"], lambda mu, tau: tau * sqrt(precisions(tau, 2)), False),
+    (rp.Model(lambda a, b: dist.Gumbel(a, b), a=LINE, b=POSITIVE), ["a"], lambda a, b: 1 / b, False),
     (TRIANGULAR, ["m"], lambda m: (m * (1 - m)) ** -0.5, True),
 ]
 
