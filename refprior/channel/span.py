@@ -13,6 +13,7 @@ from refprior.arrays import Array
 from refprior.channel.base import Channel
 from refprior.channel.gram import DenseGram, Gram
 from refprior.channel.statistic import Reading, Statistic
+from refprior.channel.streamed import memory_budget, require_memory
 from refprior.errors import InputError
 from refprior.information import floored_log
 
@@ -40,6 +41,9 @@ class Span(Statistic):
     def channel(self, states: Array) -> Channel:
         # Both in the order of a growing support.
         lows, highs = np.unique(-self._low(self._states)), np.unique(self._high(self._states))
+        require_memory(
+            "the table of both ends", 8 * len(lows) * len(highs), memory_budget(None), "Lower n or raise tol"
+        )
         widest = (self._high(self._states) - self._low(self._states)).max()
         widths = lows[:, None] + highs
         corners = (np.clip(widths, 0, widest) / self._unit) ** self._n

@@ -1,20 +1,17 @@
 """The self-refining grid: solve, search D over the whole range, add the points where it is too high, repeat."""
 
-from dataclasses import dataclass, field
 from functools import partial
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from refprior.arrays import Array, blocks, evenly, product
-from refprior.model.scan import Ruler
+from refprior.arrays import Array, evenly, product
 from refprior.optimum.atoms import in_support, merged, merged_where_isolated, slid
+from refprior.optimum.scan import Scan, nearest
 from refprior.optimum.search import Peaks, corners, search_box, search_line
 from refprior.optimum.task import Prior, Task
 from refprior.solvers.newton import Newton
 
-SCAN_SPACING = 0.4  # for several parameters, where the budget of points allows
 _RESOLVABLE_LENGTH = 60  # past this many standard errors, inner atoms are not determined
 
 
@@ -25,61 +22,6 @@ class Found(NamedTuple):
     @property
     def gap(self) -> float:
         return self.peaks.ceiling - self.prior.certificate.information
-
-
-@dataclass(frozen=True)
-class Scan:
-    """The points at which D is first looked at."""
-
-    rulers: list[Ruler]
-    axes: list[Array]
-    spacing: float
-    covers: dict[float, Array] = field(default_factory=dict)  # by radius
-
-    @classmethod
-    def over(cls, rulers: list[Ruler], most: int = 250_000) -> "Scan":
-        if len(rulers) == 1:
-            spacing = 0.125 if rulers[0].length < 500 else 0.25
-            return cls(rulers, [rulers[0].spaced(spacing, least=65)], spacing)
-        spacing, least = SCAN_SPACING, {2: 17, 3: 9}.get(len(rulers), 7)
-        most = max(most if len(rulers) == 2 else min(most, 20_000), least ** len(rulers))
-        while prod(max(int(ruler.length / spacing) + 2, least) | 1 for ruler in rulers) > most:
-            spacing *= 1.1
-        return cls(rulers, [ruler.spaced(spacing, least) for ruler in rulers], spacing)
-
-    @property
-    def points(self) -> Array:
-        return product(self.axes)
-
-    def spread(self, points: Array, weights: Array, ratio: float) -> tuple[Array, Array] | None:
-        """A prior from ``ratio`` times the sample size, blurred over what it could not resolve."""
-        if len(self.axes) > 1:
-            return None
-        grid = self.rulers[0].spaced(0.5, least=33)
-        arcs, order = self.rulers[0].position(grid), np.argsort(points[:, 0])
-        known, reach = self.rulers[0].position(points[order, 0]), 3 / np.sqrt(ratio)
-        below, above = (np.interp(arcs + shift, known, weights[order].cumsum(), left=0) for shift in (-reach, reach))
-        masses = above - below + 0.1 * (above - below).mean()
-        return grid[:, None], masses / masses.sum()
-
-    def between(self, points: Array) -> tuple[Array, Array]:
-        """Pairs of neighbours among the points, and the point halfway between each pair."""
-        arcs = self.arcs(points)
-        if len(self.axes) == 1:
-            order = np.argsort(points[:, 0])
-            pairs = np.column_stack([order[:-1], order[1:]])
-        else:
-            pairs = np.column_stack([np.arange(len(arcs)), _nearest(arcs, arcs, skip=min(1, len(arcs) - 1))])
-        return pairs, np.column_stack([r.point(arc) for r, arc in zip(self.rulers, arcs[pairs].mean(1).T, strict=True)])
-
-    def arcs(self, points: Array) -> Array:
-        return np.column_stack([ruler.position(x) for ruler, x in zip(self.rulers, points.T, strict=True)])
-
-
-def _nearest(here: Array, there: Array, skip: int = 0) -> Array:
-    """For each row of ``here``, the index of the nearest row of ``there`` after the ``skip`` nearest."""
-    squares = (np.square(here[part, None] - there).sum(2) for part in blocks(len(here), there.size))
-    return np.concatenate([np.zeros(0, int), *(np.argpartition(square, skip)[:, skip] for square in squares)])
 
 
 def _has_cheap_distances(task: Task) -> bool:
@@ -135,7 +77,7 @@ def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, tho
     extra = [used[pairs[crowded]], middles[crowded]] if task.experiment.banded else [used, middles]
     x = np.unique(np.concatenate([scan.axes[0], *(points.ravel() for points in extra)]))
     distinct = np.append(np.diff(x) > 1e-7 * scan.rulers[0].unit(x[:-1]), True) | np.isin(x, scan.rulers[0].landmarks)
-    return Found(prior, search_line(risk, x[distinct], level, task.tol))
+    return Found(prior, search_line(risk, x[distinct], level, task.tol, task.study.geometry.has_moving_support))
 
 
 def _base(task: Task, scan: Scan) -> Array:
@@ -173,7 +115,7 @@ def _new_points(task: Task, scan: Scan, found: Found) -> Array:
         closest = sort[np.round(np.interp(here[:, 0], there[sort, 0], np.arange(len(sort)))).astype(int)]
         fractions = np.array([-0.5, 0.5, 1.5, 2.5] if not task.experiment.moving else [])
     else:
-        closest = _nearest(here, there)
+        closest = nearest(here, there)
         fractions = np.array([0.5])
     close = np.abs(here - there[closest]).max(1, initial=0) < 0.6
     origin = used[closest[close]]

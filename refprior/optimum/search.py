@@ -28,10 +28,11 @@ def corners(rulers: list[Ruler]) -> Array:
     return np.array([ruler.ends for ruler in rulers]).T
 
 
-def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
+def search_line(risk: Risk, x: Array, level: float, tol: float, ragged: bool) -> Peaks:
     """Subdivide round each local maximum until it cannot pass ``level``, or is known well enough.
 
-    This needs no derivative, so kinks, plateaus and jumps of the link are as safe as smooth peaks.
+    This needs no derivative, so kinks, plateaus and jumps of the link are as safe as smooth peaks. A
+    ``ragged`` risk gives values that are each too high, by varying amounts.
     """
     values, most = risk(x[:, None]), 20 * len(x) + 50_000
     for _ in range(60):
@@ -44,7 +45,7 @@ def search_line(risk: Risk, x: Array, level: float, tol: float) -> Peaks:
         intervals, owners = intervals[inside], owners[inside]
         fresh = _unrepeated(values[intervals] + 1j * values[intervals + 1])
         intervals, owners = intervals[fresh], owners[fresh]
-        ceilings = _ceilings(x, values, intervals)
+        ceilings = _ceilings(x, values, intervals, ragged)
         wanted = ceilings > np.maximum(level, owners + np.maximum(tol / 20, 0.02 * (owners - level)))
         rough = np.unique(intervals[wanted])
         parts = 8 if len(rough) < 64 else 4
@@ -66,10 +67,11 @@ def _unrepeated(steps: Array) -> Array:
     return order[np.arange(len(order)) - steps[order].searchsorted(steps[order]) < 16]
 
 
-def _ceilings(x: Array, values: Array, intervals: Array) -> Array:
+def _ceilings(x: Array, values: Array, intervals: Array, ragged: bool) -> Array:
     """The most that D may reach in each interval, from the chords on either side of it.
 
-    Under a smooth peak the lower chord would do. The flanks of a cusp are convex, and call for twice the higher.
+    The flanks of a cusp are convex, and call for twice the higher chord. On ragged values that would only chase
+    their noise: the lower chord bounds a concave peak.
     """
     i, last = intervals, len(x) - 1
     width, higher = x[i + 1] - x[i], np.maximum(values[i], values[i + 1])
@@ -77,10 +79,12 @@ def _ceilings(x: Array, values: Array, intervals: Array) -> Array:
     for near, far in ((i, i - 1), (i + 1, i + 2)):
         beyond = np.clip(far, 0, last)
         ratio = np.minimum(width / np.where(beyond == near, width, np.abs(x[near] - x[beyond])), 1e6)
-        rises.append(values[near] + 2 * (values[near] - values[beyond]) * ratio - higher)
+        rise = values[near] + (2 - ragged) * (values[near] - values[beyond]) * ratio - higher
+        rises.append(np.where(ragged & (beyond == near), np.inf, rise))
+    rise = np.minimum(*rises) if ragged else np.maximum(*rises)
     # At a plateau's edge chords say nothing, but a higher step may hide in the interval.
     repeats = (np.pad(values, 3, constant_values=np.nan)[i[:, None] + np.arange(8)] == higher[:, None]).sum(1)
-    rise = np.where(repeats > 2, np.abs(values[i + 1] - values[i]), np.maximum(np.maximum(*rises), 0))
+    rise = np.where(repeats > 2, np.abs(values[i + 1] - values[i]), np.maximum(rise, 0))
     return higher + np.where(np.nextafter(x[i], np.inf) < x[i + 1], rise, 0)
 
 

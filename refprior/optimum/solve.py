@@ -15,8 +15,9 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART
 from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.grid import grid_points
-from refprior.optimum.refine import SCAN_SPACING, Found, Scan, has_smooth_middle, refine, search
+from refprior.optimum.refine import Found, has_smooth_middle, refine, search
 from refprior.optimum.result import Optimum, history_of
+from refprior.optimum.scan import SCAN_SPACING, Scan
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task

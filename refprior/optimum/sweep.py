@@ -15,8 +15,8 @@ from refprior.errors import NotApplicableError
 from refprior.model.model import Model
 from refprior.optimum.capacity import remedy_for
 from refprior.optimum.limit import distances, is_one_to_one
-from refprior.optimum.refine import Scan
 from refprior.optimum.result import Optimum
+from refprior.optimum.scan import Scan
 from refprior.optimum.solve import solve_study
 from refprior.optimum.study import Study
 from refprior.quadrature.panels import rule

@@ -95,5 +95,5 @@ def test_a_mass_that_is_slightly_off_is_still_summed():
 
 def test_a_posterior_for_a_transformed_distribution():
     data = np.array([0.2, 0.5, 0.9])
-    post = rp.posterior(rp.Model(lambda b: dist.Kumaraswamy(1.0, b), b=(0, inf)), data)
-    assert post.marginal().mean() == pytest.approx(-3 / np.log1p(-data).sum(), rel=1e-5)
+    post = rp.posterior(rp.Model(lambda a: dist.Kumaraswamy(a, 1.0), a=(0, inf)), data)
+    assert post.marginal().mean() == pytest.approx(-3 / np.log(data).sum(), rel=1e-5)
