@@ -5,6 +5,7 @@ GRID_POINTS = 5_000_000
 GRID_PARAMETERS = 4  # on a self-refining grid, in a posterior, or in an ordered prior
 FISHER_LENGTH = 250_000  # of one parameter's range, in standard errors
 OUTCOMES = 10_000_000  # of one statistic
+SAMPLED_CELLS = 2_000  # balls of 1.2 standard errors that the ranges hold, where data sets are sampled
 COMPONENTS = 100_000  # of one observation
 
 CONFIG_BYTES = 1_000_000

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from refprior import checks
+from refprior import checks, limits
 from refprior.arrays import Array, Value, evenly
 from refprior.channel.experiment import Experiment, Sampling
 from refprior.channel.nuisance import InnerAxis, Nuisance, prior_axis
@@ -144,7 +144,19 @@ class Study:
         return experiment, self.tol or (5e-3 if experiment.sampled else tol)
 
     def _cover(self, states: Array, n: int) -> Array:
-        if self.geometry.has_moving_support:  # a point can produce data that none of its neighbours can
+        """States to draw data sets from. Rows far from all of them would be wrong without showing it."""
+        geometry, rng = self.geometry, np.random.default_rng(0)
+        most = 3000 if geometry.laws or geometry.joints else 40_000
+        some = rng.permutation(evenly(states, most) if len(self.link.space) == 1 else states)[:most]
+        near = [geometry.distance(np.broadcast_to(one, some.shape), some, n) < 1.2 for one in some[:24]]
+        cells = len(states) * np.mean(1 / (1 + (np.sum(near, axis=1) - 1) * len(states) / len(some)))
+        if cells > limits.SAMPLED_CELLS:
+            raise InputError(
+                f"at n={n:,} the outcomes are too many to list, and the ranges hold about {cells:,.0f} distributions "
+                f"that the data tell apart, above the limit of {limits.SAMPLED_CELLS:,} for sampling. "
+                "Lower n or narrow the ranges",
+                "n",
+            )
+        if geometry.has_moving_support:  # a point can produce data that none of its neighbours can
             return evenly(states, 2000)
-        shuffled = np.random.default_rng(0).permutation(states)[: 3000 if self.geometry.laws else 40_000]
-        return shuffled[self.geometry.cover(shuffled, n, 0.6, 1000)]
+        return some[geometry.cover(some, n, 0.6, max(1000, int(1.5 * cells)))]

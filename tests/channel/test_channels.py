@@ -35,6 +35,11 @@ def test_sampling_is_seeded_and_not_certified():
     assert first.information == pytest.approx(1.686, abs=0.001 + 3 * first.standard_error)
 
 
+def test_a_range_too_wide_to_sample_is_refused():
+    with pytest.raises(ValueError, match="limit of 2,000 for sampling"):
+        rp.solve(CAUCHY, 10**7)
+
+
 def test_sampling_errors_match_the_standard_error():
     model = rp.Model(lambda m: rp.Density(lambda x: -((x - m) ** 2 + np.log(2 * np.pi)) / 2), m=(-1, 1))
     grid = np.linspace(-1, 1, 9)
