@@ -86,13 +86,13 @@ def _gap_against_time(bench: Bench, results: dict[str, dict[str, Timing | None]]
 
 def _steps(solver: str, rows: int, columns: int) -> Job:
     """A step's cost is the slope between a short run and a long one, which leaves out the checks of the input."""
-    matrix, count = matrices.dirichlet(1, rows, columns), int(5e8 / rows / columns) + 10
+    matrix, count = matrices.dirichlet(1, rows, columns), int(3e9 / rows / columns)
     kind, weights = {"blahut-arimoto": rp.BlahutArimoto, "gradient": rp.Gradient}[solver], np.full(rows, 1 / rows)
     found: list[np.ndarray] = []
 
     def call() -> None:
         marks = [time.perf_counter()]
-        for steps in (count // 4, count // 4 + count):
+        for steps in (count // 2, count // 2 + count):
             rp.capacity(matrix, kind(max_steps=steps), 1e-15, strict=False)
             marks.append(time.perf_counter())
         for _ in range(count):
