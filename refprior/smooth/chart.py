@@ -243,11 +243,9 @@ class Chart:
             with np.errstate(invalid="ignore"):
                 values = log_density(self.coordinates.space.from_line(probes, self.coordinates.axes)[0])
             failed = steps[np.isnan(values)]
-            low, high = (
-                failed[failed < heaviest[k]].max(initial=reach[0, k]),
-                failed[failed > heaviest[k]].min(initial=reach[1, k]),
-            )
-            if masses[(y[:, k] < low + 3) | (y[:, k] > high - 3)].sum() > 2e-3:
+            low = (failed[failed < heaviest[k]] + 1.5).max(initial=reach[0, k] + 3)
+            high = (failed[failed > heaviest[k]] - 1.5).min(initial=reach[1, k] - 3)
+            if masses[(y[:, k] < low) | (y[:, k] > high)].sum() > 1e-3:
                 return k
         return None
 

@@ -146,6 +146,8 @@ def test_atoms_give_moments_but_no_intervals():
     ("model", "data", "message"),
     [
         (normal(), [1.0], "improper"),
+        (rp.Model(lambda s: rp.Density(lambda x: -jnp.abs(x / s) - jnp.log(2 * s)), s=(0, inf)), [0.0], "improper"),
+        (rp.Model(rp.NegativeBinomial, successes=2, p=(0, 1)), [-1], "below every value"),
         (coin(), [0, 1, 2], "row 2 of the data"),
         (signal(), [1, 0.5], "row 1 .* whole numbers"),
         (signal(), [np.nan], "row 0 .* not a finite number"),

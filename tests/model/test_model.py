@@ -94,6 +94,6 @@ def test_a_mass_that_is_slightly_off_is_still_summed():
 
 
 def test_a_posterior_for_a_transformed_distribution():
-    data = np.array([0.2, 0.5, 0.9])
+    data = np.array([0.2, 0.5, 0.9, 0.3, 0.6])
     post = rp.posterior(rp.Model(lambda a: dist.Kumaraswamy(a, 1.0), a=(0, inf)), data)
-    assert post.marginal().mean() == pytest.approx(-3 / np.log(data).sum(), rel=1e-5)
+    assert post.marginal().mean() == pytest.approx(-5 / np.log(data).sum(), rel=1e-5)
