@@ -27,7 +27,7 @@ def _time(prepare: Callable[..., Job], arguments: tuple[Any, ...], patience: flo
         start = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)
-        if seconds[0] > 5 * patience:
+        if seconds[0] > 15:
             break
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
