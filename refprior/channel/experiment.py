@@ -15,8 +15,9 @@ from refprior.channel.matrix import on_devices
 from refprior.channel.nuisance import Nuisance
 from refprior.channel.outcomes import Listed, Outcomes
 from refprior.channel.reduction import reduce
+from refprior.channel.span import Span
 from refprior.channel.statistic import Accuracy, Statistic
-from refprior.channel.streamed import within_memory
+from refprior.channel.streamed import require_memory, within_memory
 from refprior.errors import InputError
 from refprior.model.geometry import Geometry
 
@@ -104,7 +105,10 @@ class Experiment:
             return self.outcomes
         inner = self.nuisance.expand(points)[0] if self.nuisance else points
         states = self.geometry.link.at(inner.reshape(-1, inner.shape[-1]))
-        return Listed([statistic.fitted(states) for statistic in self._statistics], states)
+        statistics = [statistic.fitted(states) for statistic in self._statistics]
+        if isinstance(span := statistics[0], Span):  # its table is shared by the rows, and so cannot stream
+            require_memory("the table of both ends", 8 * prod(map(len, span.cuts)), self.memory, "Lower n or raise tol")
+        return Listed(statistics, states)
 
     def _build(self, outcomes: Outcomes, points: Array) -> Channel:
         link = self.geometry.link

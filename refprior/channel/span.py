@@ -5,6 +5,7 @@ width to the power -n times a volume that all rows share. Every product is then 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,6 @@ from refprior.arrays import Array
 from refprior.channel.base import Channel
 from refprior.channel.gram import DenseGram, Gram
 from refprior.channel.statistic import Reading, Statistic
-from refprior.channel.streamed import memory_budget, require_memory
 from refprior.errors import InputError
 from refprior.information import floored_log
 
@@ -38,12 +38,13 @@ class Span(Statistic):
     def log_rows(self, states: Array, columns: slice = slice(None)) -> Array:
         return floored_log(self.channel(states).dense(columns))
 
+    @cached_property
+    def cuts(self) -> tuple[Array, Array]:
+        """Minus the low ends, and the high ends: both in the order of a growing support."""
+        return np.unique(-self._low(self._states)), np.unique(self._high(self._states))
+
     def channel(self, states: Array) -> Channel:
-        # Both in the order of a growing support.
-        lows, highs = np.unique(-self._low(self._states)), np.unique(self._high(self._states))
-        require_memory(
-            "the table of both ends", 8 * len(lows) * len(highs), memory_budget(None), "Lower n or raise tol"
-        )
+        lows, highs = self.cuts
         widest = (self._high(self._states) - self._low(self._states)).max()
         widths = lows[:, None] + highs
         corners = (np.clip(widths, 0, widest) / self._unit) ** self._n

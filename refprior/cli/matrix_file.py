@@ -66,7 +66,7 @@ class _TextMatrix:
             for column in (start - 1, stop):
                 if 0 <= column < min(len(cells), len(first)) and number(cells[column]) is not None:
                     self._doubt = self._cells.not_a_number(self._lines[0], column, first[column])
-            if (count := len(values) + sum(number(cell) is not None for cell in cells[stop:])) != stop - start:
+            if (count := len(values) + len(_entries(cells[stop:]))) != stop - start:
                 raise self._doubt or self._cells.error(
                     line, f"{count} numbers, where line {self._lines[0]} has {stop - start}"
                 )

@@ -200,11 +200,13 @@ class _Trial:
         cdf = _cdfs(repetitions, unsure, *self._rule(log_prior, 1))
         for parts in ([2, 4, 8, 16, 32, 64, 128], [2, 3, 5, 8, 16], [2, 3, 5], [2])[size - 1]:
             finer, pilot = self._rule(log_prior, parts), unsure if repetitions.exact else evenly(unsure, 400)
-            change = np.abs(_cdfs(repetitions, pilot, *finer) - cdf[pilot])
+            earlier = cdf.copy()
+            cdf[pilot] = _cdfs(repetitions, pilot, *finer)
+            change = np.abs(cdf[pilot] - earlier[pilot])
             margin = 2 * (change if repetitions.exact else np.quantile(change, 0.99))
-            unsure = unsure[np.abs(cdf[unsure, None] - inner).min(1) <= margin]
-            if len(unsure):
-                cdf[unsure] = _cdfs(repetitions, unsure, *finer)
+            unsure = unsure[np.abs(earlier[unsure, None] - inner).min(1) <= margin]
+            if len(rest := np.setdiff1d(unsure, pilot)):
+                cdf[rest] = _cdfs(repetitions, rest, *finer)
             if probabilities[unsure].sum() < (1e-9 if repetitions.exact else 0.2 * draws**-0.5):
                 break
         else:

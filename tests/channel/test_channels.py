@@ -85,6 +85,8 @@ def test_a_model_streams():
 def test_what_cannot_fit_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"needs .* GB.* Lower n"):
         rp.solve(normal((-1, 1), (0.5, 2)), 50, 20, memory=1e4)
+    with pytest.raises(ValueError, match=r"both ends needs .* budget of 0\.001 GB"):
+        rp.solve(rp.Model(lambda m: rp.Uniform(m - 1, m + 1), m=(1, 3)), 5, memory=1e6)
 
 
 SHARDED = """
