@@ -16,7 +16,7 @@ from refprior.model.geometry import Geometry
 from refprior.model.link import Link
 from refprior.model.model import Model
 from refprior.optimum.result import Optimum
-from refprior.smooth.density import as_quantity
+from refprior.smooth.derived import as_quantity
 from refprior.smooth.marginal import Moments
 
 

@@ -139,6 +139,25 @@ class Chart:
     table: Table  # of the log density of u, less ``peak``
     peak: float
     error: float  # an estimate of the share of the mass that is misplaced
+    function: LogDensity  # the density of u itself, unnormalised
+
+    def log_density(self, u: Array) -> Array:
+        """The normalised log density at any rows of u."""
+        return self.function(u) - self.log_mass
+
+    def tilted(self, log_factor: LogDensity) -> "Chart":
+        """The chart of this density times a factor, which is given at rows of parameters."""
+        space, own = self.coordinates.space, self.coordinates
+
+        def log_density(theta: Array) -> Array:
+            u = np.linalg.solve(own.matrix, (space.line_of(space.locate(theta)[0], own.axes) - own.shift).T).T
+            return self.function(u) - own.parameters(u)[1] + log_factor(theta)
+
+        return Chart.of(log_density, own, self.table.edges)
+
+    @property
+    def size(self) -> int:
+        return len(self.coordinates.shift)
 
     @classmethod
     def of(cls, log_density: LogDensity, coordinates: Coordinates, edges: list[Array], effort: float = 1) -> "Chart":
@@ -152,7 +171,7 @@ class Chart:
         for tol in (1e-3, [1e-11, 1e-9, 1e-7, 1e-6][size - 1]):
             table = _grown(function, table, limits, 32 if size < 3 else 22)
             table, error = refined(function, table, _mass_errors, tol, most // 3 if tol > 1e-4 else most)
-        chart = cls(coordinates, _floored(table), float(table.values.max()), error)
+        chart = cls(coordinates, _floored(table), float(table.values.max()), error, function)
         return replace(chart, error=min(error, chart._measured_error(function))) if error > 1e-5 else chart
 
     def _measured_error(self, function: LogDensity) -> float:

@@ -12,15 +12,17 @@ import numpy as np
 
 from refprior import checks, limits
 from refprior.arrays import Array, Value, namespace
-from refprior.compiled import Batched, is_traced, trace
+from refprior.compiled import is_traced
 from refprior.errors import InputError, NotApplicableError
 from refprior.exports.spec import Tabulated
 from refprior.model.affine import reordered
-from refprior.model.model import arguments_of
 from refprior.model.space import Dependent, Space
+from refprior.smooth.axis_marginal import AxisMarginal
 from refprior.smooth.chart import Chart, Coordinates, LogDensity, find_coordinates
-from refprior.smooth.marginal import AxisMarginal, DerivedMarginal, Marginal
+from refprior.smooth.derived import DerivedMarginal, as_quantity
+from refprior.smooth.marginal import Marginal
 from refprior.smooth.rays import Rays
+from refprior.smooth.traced import Traced
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -153,13 +155,13 @@ class Smooth:
             )
         return result
 
+    @cached_property
+    def _traced(self) -> Traced:
+        return Traced(self)
+
     def log_traced(self, theta: Value) -> Value:
-        box, widths = self.space.fold(theta)
-        if self.formula.traced:
-            value = self.formula.traced(theta) - (self.log_normaliser or 0.0)
-        else:
-            value = self.tabulated.log_density(box, jnp) - jnp.log(widths).sum()
-        return jnp.where(self.space.contains(box).all(), value, -jnp.inf)
+        """The normalised log density at one vector, inside the user's own JAX code."""
+        return self._traced(theta)
 
     @cached_property
     def _grid(self) -> tuple[Array, Array]:
@@ -246,35 +248,3 @@ class Smooth:
         from refprior.smooth.views import densities_figure
 
         return densities_figure([self, *others])
-
-
-def as_quantity(
-    function: Callable[..., Any], names: list[str], what: str = "the derived quantity"
-) -> Callable[[Array], Array]:
-    """A user's function of named numbers, as a function of rows. It may be written with JAX or with NumPy."""
-    needs = arguments_of(function, names, what, "quantity")
-
-    def of_vector(theta: Value) -> Value:
-        value = function(**{name: theta[names.index(name)] for name in needs})
-        if np.shape(value) != theta.shape[1:] and np.ndim(value):
-            raise InputError(f"{what} must be one number, not an array of shape {np.shape(value)}")
-        return value + 0.0 * theta[0]
-
-    try:
-        trace(of_vector, len(names), "quantity")
-    except InputError as error:
-        if error.__cause__ is None:
-            raise
-
-        def of_rows(theta: Array) -> Array:
-            with np.errstate(all="ignore"):
-                try:
-                    values = of_vector(theta.T)
-                    if np.allclose(values[-1], of_vector(theta[-1]), equal_nan=True):
-                        return values
-                except (TypeError, ValueError):
-                    pass
-                return np.array([of_vector(row) for row in theta])
-
-        return of_rows
-    return Batched(of_vector)

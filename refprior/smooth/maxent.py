@@ -11,7 +11,8 @@ from refprior.arrays import Array, Value, product
 from refprior.errors import InputError
 from refprior.model.model import Model, arguments_of
 from refprior.model.space import Space
-from refprior.smooth.density import Formula, Smooth, as_quantity
+from refprior.smooth.density import Formula, Smooth
+from refprior.smooth.derived import as_quantity
 from refprior.smooth.jeffreys import flat_formula
 
 
