@@ -13,6 +13,7 @@ from refprior.quadrature.stencil import Stencil
 from refprior.solvers.problem import affordable
 
 APART = 0.7  # standard errors: points that stand for a density are closer than this
+_RESOLVABLE_LENGTH = 60  # past this many standard errors, inner atoms are not determined
 
 
 def in_support(prior: Prior, least: float = 1e-10) -> Array:
@@ -20,6 +21,20 @@ def in_support(prior: Prior, least: float = 1e-10) -> Array:
     shortfall = prior.certificate.upper_bound - prior.certificate.scores
     share = prior.weights * np.exp(prior.certificate.information)
     return (share > np.maximum(shortfall, least)) | (prior.weights == prior.weights.max())
+
+
+def can_slide(task: Task, prior: Prior) -> bool:
+    experiment = task.experiment
+    if experiment.geometry.has_moving_support or experiment.sampled or experiment.banded or task.study.hellinger:
+        return False
+    unknowns = in_support(prior).sum() * (prior.points.shape[1] + 1) / 2
+    columns = len(prior.channel.curvature_columns()[0])
+    return bool(unknowns**2 * (columns + unknowns) < 1e11 and 8 * 20 * unknowns * columns < task.study.memory)
+
+
+def has_smooth_middle(prior: Prior) -> bool:
+    """On a line the capacity is about log(length / 4)."""
+    return prior.points.shape[1] == 1 and prior.certificate.information > np.log(_RESOLVABLE_LENGTH / 4)
 
 
 def merged_where_isolated(prior: Prior, ruler: Ruler, spread: float, least: float) -> tuple[Array, Array]:

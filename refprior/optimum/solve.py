@@ -12,10 +12,11 @@ from refprior.channel.hellinger import Hellinger
 from refprior.channel.streamed import require_memory
 from refprior.errors import InputError
 from refprior.model.model import Model
-from refprior.optimum.atoms import APART
+from refprior.optimum.atoms import APART, has_smooth_middle
+from refprior.optimum.bound import Found, search
 from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.grid import grid_points
-from refprior.optimum.refine import Found, has_smooth_middle, refine, search
+from refprior.optimum.refine import refine
 from refprior.optimum.result import Optimum, history_of
 from refprior.optimum.scan import SCAN_SPACING, Scan
 from refprior.optimum.search import Peaks
