@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import library, race
+from benchmarks.campaigns import figures as campaigns
 from benchmarks.measure import Bench
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
@@ -42,6 +43,7 @@ SECTIONS: dict[str, Callable[[Bench, Path], str]] = {
     "priors": partial(library.plain_table, "PRIORS", ["call"]),
     "answers": partial(library.plain_table, "ANSWERS", ["question", "answer"]),
     "calls": library.scaled,
+    "campaigns": campaigns.section,
 }
 
 

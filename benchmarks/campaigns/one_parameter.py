@@ -1,10 +1,5 @@
-"""Random one-parameter models, each reported bound checked by a dense scan that uses NumPy and SciPy alone.
+"""Random one-parameter models, each reported bound checked by a dense scan that uses NumPy and SciPy alone."""
 
-``python -m benchmarks.campaign [COUNT [FIRST_SEED]]`` exits with 1 if any bound fails.
-"""
-
-import sys
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +8,8 @@ import numpy as np
 from scipy import optimize, stats
 
 import refprior as rp
+from benchmarks.campaigns.bounds import judge_bound
+from benchmarks.campaigns.verdict import Verdict
 
 SLACK = 5e-11  # the rounding error of the check itself
 
@@ -163,36 +160,7 @@ class Case:
         return weights @ risk(atoms), max(values.max(), -min(polished, default=0))
 
 
-class Verdict(NamedTuple):
-    label: str
-    seconds: float
-    gap: float
-    information_error: float
-    understated: float  # by how much the scan's highest D passes the reported bound
-
-    @property
-    def sound(self) -> bool:
-        return self.gap <= 1e-9 and self.information_error <= SLACK and self.understated <= SLACK
-
-
 def trial(seed: int) -> Verdict:
-    case, start = Case(seed), time.perf_counter()
+    case = Case(seed)
     best = rp.solve(case.model(), case.n, strict=False)
-    seconds = time.perf_counter() - start
-    information, highest = case.check(best.points["t"], best.weights)
-    return Verdict(case.label, seconds, best.gap, abs(information - best.information), highest - best.upper_bound)
-
-
-def main(count: int = 400, first: int = 0) -> int:
-    verdicts = []
-    for seed in range(first, first + count):
-        verdicts.append(verdict := trial(seed))
-        if not verdict.sound or verdict.seconds > 5:
-            print("slow" if verdict.sound else "FAILED", seed, verdict, flush=True)
-    print(f"{sum(verdict.sound for verdict in verdicts)} of {count} sound. The worst of each:")
-    print({field: f"{max(getattr(verdict, field) for verdict in verdicts):.2g}" for field in Verdict._fields[1:]})
-    return int(not all(verdict.sound for verdict in verdicts))
-
-
-if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    return judge_bound(case.label, best, *case.check(best.points["t"], best.weights), SLACK)
