@@ -8,33 +8,49 @@ import numpy as np
 
 from refprior.arrays import Array
 from refprior.errors import InputError
+from refprior.precision import float64
+
+# A call of one row pays for a whole chunk, and a call of many pays some 10 µs to start each chunk. At these sizes
+# a chunk takes up to a few hundred µs, so that neither is felt.
+_CHUNK_ROWS = 512
+_CHUNK_NUMBERS = 2**15
 
 
 class Batched:
-    """``function`` mapped over the rows of NumPy arrays, in padded chunks of one size.
+    """A function mapped over the rows of NumPy arrays, in chunks of one size.
 
-    Only the executable is kept. A live trace would pin the arrays that a user's function captures
-    to float64 in the user's own code as well.
+    Args:
+        function: of one row of each array, in JAX. It is compiled at the first call.
+        width: about how many numbers the function computes for one row.
     """
 
     def __init__(self, function: Callable[..., Any], width: float = 1) -> None:
-        """``width`` is about how many numbers the function computes for one row."""
         self._function = function
-        self._chunk = int(np.clip(2**16 // max(width, 1), 1, 4096))
+        self._chunk = int(np.clip(_CHUNK_NUMBERS // max(width, 1), 1, _CHUNK_ROWS))
         self._executable: Any = None
 
     def __call__(self, *arrays: Array) -> Array:
-        count, chunk = len(arrays[0]), self._chunk
-        padding = -count % chunk if count else chunk
-        mode: Any = "edge" if count else "constant"
-        arrays = tuple(np.pad(a, [(0, padding)] + [(0, 0)] * (a.ndim - 1), mode=mode) for a in arrays)
-        with jax.enable_x64(True):
-            if self._executable is None:
-                mapped = jax.jit(jax.vmap(self._function))
-                self._executable = mapped.lower(*(a[:chunk] for a in arrays)).compile()
-            starts = range(0, count + padding, chunk)
-            pieces = [self._executable(*(a[i : i + chunk] for a in arrays)) for i in starts]
-            return np.concatenate([np.asarray(piece) for piece in pieces])[:count]
+        count = len(arrays[0])
+        starts = range(0, max(count, 1), self._chunk)
+        with float64():
+            pieces = [self._run([_chunk_of(array, start, self._chunk) for array in arrays]) for start in starts]
+        return np.concatenate([np.asarray(piece)[: count - start] for start, piece in zip(starts, pieces, strict=True)])
+
+    def _run(self, chunks: list[Array]) -> Any:
+        if self._executable is None:
+            self._executable = jax.jit(jax.vmap(self._function)).lower(*chunks).compile()
+        return self._executable(*chunks)
+
+
+def _chunk_of(array: Array, start: int, size: int) -> Array:
+    """``size`` rows from ``start`` on. The last row, at which the function is known to make sense, fills it up."""
+    rows = np.asarray(array[start : start + size])
+    if len(rows) == size:
+        return rows
+    chunk = np.empty((size, *rows.shape[1:]), rows.dtype)
+    chunk[: len(rows)] = rows
+    chunk[len(rows) :] = rows[-1] if len(rows) else 0
+    return chunk
 
 
 def is_traced(*values: Any) -> bool:
@@ -43,28 +59,23 @@ def is_traced(*values: Any) -> bool:
 
 
 def trace(function: Callable[[Any], Any], size: int, subject: str) -> Any:
-    """The float64 jaxpr of a user's function of a vector, or an error that says how to make it traceable."""
+    """The float64 jaxpr of a user's function, or an error that says how to make it traceable.
 
-    def attempt() -> Any:
-        return jax.make_jaxpr(lambda vector: function(vector))(np.zeros(size))
-
-    with jax.enable_x64(True):
-        try:
-            traced = attempt()
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-            raise InputError(
-                f"JAX cannot trace the {subject}: use jax.numpy and jax.scipy in place of math, NumPy and SciPy, "
-                f"and jnp.where in place of if ({str(error).splitlines()[0]})",
-                subject,
-            ) from error
-        literals: list[Any] = [getattr(v, "val", None) for equation in traced.eqns for v in equation.invars]
-        captured = (c for c in [*traced.consts, *literals] if np.ndim(c) and not isinstance(c, jax.Array))
-        if any(constant.dtype == np.float32 for constant in captured):
-            # While one of the user's own float32 traces is alive, JAX hands out its rounded copy of the array.
-            del traced, literals, captured
-            jax.clear_caches()
-            traced = attempt()
-    return traced
+    Args:
+        function: of one vector.
+        size: the length of that vector.
+        subject: what the error calls the function.
+    """
+    try:
+        with float64():
+            # JAX remembers its trace of each function, and the user's may read globals that have changed since.
+            return jax.make_jaxpr(lambda vector: function(vector))(np.zeros(size))
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise InputError(
+            f"JAX cannot trace the {subject}: use jax.numpy and jax.scipy in place of math, NumPy and SciPy, "
+            f"and jnp.where in place of if ({str(error).splitlines()[0]})",
+            subject,
+        ) from error
 
 
 def depends_on_input(traced: Any) -> list[bool]:

@@ -11,6 +11,7 @@ import numpy as np
 from refprior.arrays import Array, Value
 from refprior.errors import NotApplicableError
 from refprior.model.space import Dependent, Range, Space
+from refprior.precision import float64
 
 
 def planes(space: Space) -> Array | None:
@@ -26,7 +27,7 @@ def planes(space: Space) -> Array | None:
         ends = [ends.ends(values) if isinstance(ends, Dependent) else ends for ends in space.ranges.values()]
         return jnp.stack([margin for k, (low, high) in enumerate(ends) for margin in (point[k] - low, high - point[k])])
 
-    with jax.enable_x64(True):
+    with float64():
         values, slopes = map(np.asarray, jax.jit(jax.vmap(lambda t: (margins(t), jax.jacfwd(margins)(t))))(theta))
     rows = np.concatenate([slopes, (values - np.vecdot(slopes, theta[:, None]))[..., None]], axis=2)[
         np.isfinite(values)
