@@ -10,6 +10,7 @@ import numpy as np
 from refprior import checks
 from refprior.arrays import Array
 from refprior.errors import InputError
+from refprior.smooth.chart import Chart
 
 
 class Moments:
@@ -33,6 +34,26 @@ class Moments:
 
 
 class Marginal(Moments, ABC):
+    def __init__(self, chart: Chart, quantity: Callable[[Array], Array]) -> None:
+        self._chart = chart
+        self._quantity = quantity
+
+    @cached_property
+    def _nodes(self) -> tuple[Array, Array]:
+        u, masses = self._chart.grid(1e5)
+        return self._quantity(self._chart.coordinates.parameters(u)[0]), masses
+
+    @cached_property
+    def _values(self) -> Array:  # type: ignore[override]
+        return self._nodes[0]
+
+    @cached_property
+    def _masses(self) -> Array:  # type: ignore[override]
+        return self._nodes[1]
+
+    def _sf(self, x: Array) -> Array:
+        return 1 - self._cdf(x)
+
     @abstractmethod
     def _pdf(self, x: Array) -> Array: ...
 
@@ -79,7 +100,7 @@ class Marginal(Moments, ABC):
         return self._elementwise(lambda flat: np.clip(self._cdf(flat), 0, 1), "x", x)
 
     def sf(self, x: Any) -> Any:
-        return 1 - self.cdf(x)
+        return self._elementwise(lambda flat: np.clip(self._sf(flat), 0, 1), "x", x)
 
     def ppf(self, q: Any) -> Any:
         """The quantile: ``ppf(0.95)`` is the 95% upper limit."""
