@@ -1,8 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy import stats
 
 import refprior as rp
-from benchmarks.campaigns import one_parameter
+from benchmarks.campaigns import one_parameter, posteriors
+from benchmarks.campaigns.graded import Graded, edges_around
+from benchmarks.campaigns.quantities import Problem, of_law, plus
 from benchmarks.campaigns.runner import judge
 from benchmarks.campaigns.verdict import Tally, Verdict
 
@@ -49,3 +54,40 @@ def test_the_one_parameter_check_sees_a_poor_prior():
     case = one_parameter.Case(3)
     information, highest = case.check(np.array(case.model().space.ranges["t"][:1]), np.ones(1))
     assert highest > information + 1e-6
+
+
+def graded(law, width):
+    return Graded(law.logpdf, law.support(), edges_around(0, width))
+
+
+@pytest.mark.parametrize("law", [stats.norm(3, 0.2), stats.t(0.5), stats.laplace(), stats.gamma(3)])
+def test_the_graded_quadrature_is_well_within_its_allowance(law):
+    x = law.ppf(np.linspace(1e-4, 1 - 1e-4, 50))
+    assert graded(law, 0.3).cdf(x) == pytest.approx(law.cdf(x), abs=posteriors.ALLOWANCE / 100)
+
+
+def test_the_law_of_a_sum_is_well_within_the_allowance():
+    cauchy = graded(stats.cauchy(), 0.3)
+    cdf = plus(cauchy, cauchy, lambda x: 50 * x, lambda y: [y / 50])
+    x = np.array([-1e4, -3.0, 70.0])
+    assert cdf(x) == pytest.approx(stats.cauchy(0, 51).cdf(x), abs=posteriors.ALLOWANCE / 100)
+
+
+def verdict_on(answer, error, which="x", **changes):
+    """On a marginal with the law ``answer``, where the truth is Student's t with 3 degrees."""
+    methods = {"cdf": answer.cdf, "mean": answer.mean, "std": answer.std, "error": error}
+    posterior = SimpleNamespace(error=1e-9, marginal=lambda _: SimpleNamespace(**methods | changes))
+    problem = Problem("", None, None, "flat", [of_law("x", which, stats.t(3), tail_power=3)])
+    return posteriors.judge_posterior(problem, posterior)
+
+
+def test_the_posterior_check_sees_each_kind_of_wrong_answer():
+    right = stats.t(3)
+    assert verdict_on(right, 1e-9).sound
+    assert verdict_on(stats.t(3, 1e-7), 1e-9).failed
+    assert verdict_on(stats.t(3, 5e-4), 1e-3).sound
+    assert verdict_on(stats.t(3, 5e-4), 1e-3, which=lambda x: x).failed
+    assert verdict_on(right, 1e-9, std=lambda: np.inf).failed
+    assert verdict_on(right, 1e-9, mean=lambda: np.nan).failed
+    assert verdict_on(right, 1e-9, cdf=lambda x: x * np.nan).failed
+    assert verdict_on(right, 0.1).vague
