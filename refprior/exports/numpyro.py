@@ -5,11 +5,18 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpyro import distributions
 from numpyro.distributions import constraints, transforms
 
 from refprior.arrays import Array, Value
+from refprior.compiled import is_traced
+from refprior.errors import InputError, NotApplicableError
 from refprior.quadrature.axis import Axis
+
+
+class NoDrawsError(NotApplicableError, NotImplementedError):
+    """The density cannot be drawn from. NumPyro's initialisers fall back to a uniform start on this kind of error."""
 
 
 class Region(NamedTuple):
@@ -95,8 +102,23 @@ def _interval(axis: Axis) -> Any:
     }[axis.kind]()
 
 
+def _draws(pool: Callable[[], Array]) -> Array:
+    try:
+        return pool()
+    except NotApplicableError as error:
+        raise NoDrawsError(
+            f"NumPyro cannot draw from this distribution, though MCMC and SVI can use it: {error}", error.subject
+        ) from error
+
+
 def smooth_distribution(log_density: Callable[[Value], Value], region: Region, pool: Callable[[], Array]) -> Any:
-    """Of a number for one parameter, else of a vector. ``sample`` picks from a large pool of exact draws."""
+    """A distribution of a number for one parameter, else of a vector.
+
+    Args:
+        log_density: of an array with the parameters along its last axis.
+        region: the support.
+        pool: gives many rows of exact draws, from which ``sample`` picks.
+    """
     single = len(region.axes) == 1
 
     class SmoothPrior(distributions.Distribution):
@@ -104,11 +126,16 @@ def smooth_distribution(log_density: Callable[[Value], Value], region: Region, p
         support = _interval(region.axes[0]) if single else _Inside(region)
 
         def log_prob(self, value: Value) -> Value:
-            value = jnp.asarray(value, dtype=float)
-            return jnp.vectorize(log_density, signature="(d)->()")(value[..., None] if single else value)
+            # Plain numbers stay out of JAX, which would round them to float32.
+            value = jnp.asarray(value) if is_traced(*jax.tree.leaves(value)) else np.asarray(value)
+            if not single and value.shape[-1:] != self.event_shape:
+                raise InputError(f"give vectors of {len(region.axes)} parameters, not an array of shape {value.shape}")
+            logs = log_density(value[..., None] if single else value)
+            # A pole holds no mass, but rounding can land a sampler on it, which would then never leave.
+            return jnp.where(logs == jnp.inf, -jnp.inf, logs)
 
         def sample(self, key: Value, sample_shape: tuple[int, ...] = ()) -> Value:
-            draws = jax.random.choice(key, jnp.asarray(pool()), sample_shape)
+            draws = jax.random.choice(key, jnp.asarray(_draws(pool)), sample_shape)
             return draws[..., 0] if single else draws
 
     return SmoothPrior(event_shape=() if single else (len(region.axes),))

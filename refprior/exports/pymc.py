@@ -52,8 +52,11 @@ def smooth_variables(
             default_transform=None if axis.kind == "line" else pm.distributions.transforms.Interval(*ends),
         )
     prefix = f"{name}_" if name else ""
-    y = pm.Flat(f"{prefix}{'_'.join(names)}_unbounded", shape=len(names), initval=spec.shift)
-    pm.Potential(f"{prefix}{'_'.join(names)}_prior", spec.log_density_of_line(y, xp))
+    # Whitened, so that PyMC's own start at 0 is in the mass. With an ``initval`` it refuses to transform the model.
+    u = pm.Flat(f"{prefix}{'_'.join(names)}_unbounded", shape=len(names))
+    spread = np.linalg.inv(spec.whitening)
+    y = spec.shift + (u * spread).sum(-1)
+    pm.Potential(f"{prefix}{'_'.join(names)}_prior", spec.log_density_at(u, xp) + np.linalg.slogdet(spread)[1])
     values: list[Value] = []
     for k, axis in enumerate(spec.axes):
         low, high = (

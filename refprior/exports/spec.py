@@ -22,9 +22,12 @@ class Tabulated:
     # For each dependent range, its lower and upper planes in the earlier parameters; None if it has curved edges.
     bounds: dict[str, tuple[Array, Array] | None]
 
-    def log_density_of_line(self, y: Value, xp: Value) -> Value:
-        u = ((y - self.shift)[..., None, :] * self.whitening).sum(-1)
+    def log_density_at(self, u: Value, xp: Value) -> Value:
+        """The log density of y, at the table's own coordinates."""
         return interpolate(self.table.edges, self.table.values, u, xp)
+
+    def log_density_of_line(self, y: Value, xp: Value) -> Value:
+        return self.log_density_at(((y - self.shift)[..., None, :] * self.whitening).sum(-1), xp)
 
     def log_density(self, box: Value, xp: Value = np) -> Value:
         """Of the box coordinates, along the last axis."""

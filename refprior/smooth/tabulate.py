@@ -17,6 +17,8 @@ from refprior.smooth.chart import Coordinates
 from refprior.smooth.density import Smooth
 from refprior.smooth.profile import log_table
 
+_POOL = 2**17  # draws for NumPyro's ``sample`` to pick from: far more than a prior predictive check takes
+
 
 def _coordinates(density: Smooth) -> Coordinates | None:
     """Whitened ones, where the mass is too narrow or too far out for the plain ones."""
@@ -51,26 +53,36 @@ def tabulate(density: Smooth) -> Tabulated:
 
 
 def numpyro_of(density: Smooth) -> Any:
+    """The density as a NumPyro distribution."""
     from refprior.exports.numpyro import Region, smooth_distribution
 
     space = density.space
-    inward = np.array([density.names.index(name) for name in space.names])
+    inward = [density.names.index(name) for name in space.names]
     outward = np.argsort(inward)
+    # Axes that are centred on the mass start a sampler there, and spend float32's digits there.
+    has_chart = len(space) <= limits.GRID_PARAMETERS and density.proper
+    axes = density.chart.coordinates.axes if has_chart else space.axes
 
     def constrain(y: Value) -> tuple[Value, Value]:
-        theta, widths = space.unfold(jnp.stack([axis.value(y[k]) for k, axis in enumerate(space.axes)]))
-        return theta[outward], jnp.log(widths).sum() + sum(axis.log_slope(y[k]) for k, axis in enumerate(space.axes))
+        theta, widths = space.unfold(jnp.stack([axis.value(y[k]) for k, axis in enumerate(axes)]))
+        return theta[outward], jnp.log(widths).sum() + sum(axis.log_slope(y[k]) for k, axis in enumerate(axes))
+
+    def box_of(x: Value) -> Value:
+        return space.fold(x[np.array(inward)])[0]
+
+    def log_density(x: Value) -> Value:
+        return density.log_traced([x[..., k] for k in inward])
 
     @cache
     def pool() -> Array:
-        return np.column_stack(list(density.sample(2**17).values()))
+        return np.column_stack(list(density.sample(_POOL).values()))
 
     region = Region(
-        space.axes,
+        axes,
         constrain,
-        lambda x: space.line_of(space.fold(x[inward])[0]),
-        lambda x: space.contains(space.fold(x[inward])[0]).all(),
+        release=lambda x: space.line_of(box_of(x), axes),
+        contains=lambda x: space.contains(box_of(x)).all(),
     )
-    # Work out now, outside any trace, all that the log density will read.
+    # A density that cannot be exported says so here, and not from inside a sampler.
     _ = density.log_normaliser, density.formula.traced or density.tabulated
-    return smooth_distribution(lambda x: density.log_traced(x[inward]), region, pool)
+    return smooth_distribution(log_density, region, pool)
