@@ -13,6 +13,7 @@ from refprior.channel.dense import Dense
 from refprior.channel.streamed import within_memory
 from refprior.errors import InputError
 
+ROW_SUM_TOLERANCE = 1e-6  # passes rows that were normalised in float32
 _DEVICE_ENTRIES = 2**20  # below this a device's latency costs more than it saves
 
 
@@ -40,7 +41,10 @@ def as_matrix(matrix: Any) -> Array:
 
 
 def checked_row_sums(
-    matrix: Array, slack: Array | float = 1e-6, name: Callable[[int], str] = "row {}".format, first: int = 0
+    matrix: Array,
+    slack: Array | float = ROW_SUM_TOLERANCE,
+    name: Callable[[int], str] = "row {}".format,
+    first: int = 0,
 ) -> Array:
     """The row sums of a stochastic matrix, or an error. Messages ``name`` rows, and count columns from ``first``."""
     sums = np.empty(len(matrix))

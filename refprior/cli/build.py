@@ -13,7 +13,8 @@ import numpy as np
 from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.cli import config as schema
-from refprior.cli.data_file import read_columns
+from refprior.cli import report
+from refprior.cli.data_file import DataFile, read_columns
 from refprior.cli.document import Document, PlacedError
 from refprior.cli.evaluation import ExpressionError, as_numbers, bindings, evaluate
 from refprior.cli.syntax import Expression, normal
@@ -33,6 +34,8 @@ class Job:
         self.config, self.document = config, document
         self._constants: dict[str, Value] = {}
         self._data_lines: list[int] = []
+        self._notes: list[str] = []  # the lines of its files that were skipped
+        self._notes_told = 0
         for name, given in config.constants.items():
             with self.placed("constants", name):
                 self._constants[name] = self.numbers(given)
@@ -68,9 +71,20 @@ class Job:
             return "parameters", str(error.subject)
         return (str(error.subject),) if error.subject in config.model_fields_set else ()
 
+    def _read(self, given: schema.Columns) -> DataFile:
+        file = read_columns(self.document.path.parent / given.file, given.columns)
+        self._notes += [note for note in file.notes if note not in self._notes]
+        return file
+
+    def tell_notes(self) -> None:
+        """Print each note about the files read so far, once."""
+        for note in self._notes[self._notes_told :]:
+            report.warn(f"note: {note}")
+        self._notes_told = len(self._notes)
+
     def numbers(self, given: Any) -> Array:
         if isinstance(given, schema.Columns):
-            values = read_columns(self.document.path.parent / given.file, given.columns).values
+            values = self._read(given).values
             return values[:, 0] if values.shape[1] == 1 else values
         if isinstance(given, Expression):
             return self._guarded(lambda: as_numbers(evaluate(given, self._constants)))
@@ -147,7 +161,7 @@ class Job:
                     f"data must be {len(groups)} lists, one for each distribution of the likelihood", "data"
                 )
             return tuple(given) if len(groups) > 1 else given
-        values, self._data_lines = read_columns(self.document.path.parent / given.file, given.columns)
+        values, self._data_lines, _ = self._read(given)
         shapes = [group.shape + group.event_shape for group in groups]
         sizes = list(map(prod, shapes))
         if values.shape[1] != sum(sizes):

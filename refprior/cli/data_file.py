@@ -8,81 +8,49 @@ import numpy as np
 
 from refprior import checks
 from refprior.arrays import Array
-from refprior.cli.cells import TOTAL, Cells, number
 from refprior.errors import InputError
+from refprior.tables import summaries, words
+from refprior.tables.cells import Cells, Row, numeric_columns
+from refprior.tables.layout import Layout
 
-Row = tuple[int, list[str]]
-_MISSING = re.compile(r"#?n/?a|null|none|[-?.]|#[a-z/0]+[!?]", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+(,\d+([eE][-+]?\d+)?%?)?")
+_SAMPLE_ROWS = 100  # a column with a number in any of these first rows is a column of numbers
+_MOST_COLUMNS = 10**6
 
 
 class DataFile(NamedTuple):
     values: Array  # (rows, columns)
     lines: list[int]
-
-
-def _key(heading: Any) -> str:
-    return "".join(str(heading).casefold().replace("_", " ").replace("-", " ").split())
+    notes: list[str]  # which lines were skipped
 
 
 def read_columns(path: Path, columns: list[Any]) -> DataFile:
-    """Columns by heading or by number from 1; with none named, all that hold numbers."""
-    cells = Cells(path)
-    rows = list(cells)
-    start = _first_observation(rows, columns)
-    heading = _heading(rows[:start], columns)
-    split = cells.separator == "," and len(heading) == 1 and any(len(row) > 1 for _, row in rows[start:])
-    if split and any(isinstance(column, str) for column in columns):
-        rows = [(line, [",".join(row)]) for line, row in rows]  # one column, whose commas are its numbers' own
-    body = [(line, row) for line, row in rows[start:] if row != heading]
+    """Read a table of data.
+
+    Args:
+        path: a text file.
+        columns: headings, or numbers from 1. With none, every column that holds numbers is read.
+    """
+    layout = Layout(Cells(path), [column for column in columns if isinstance(column, str)])
+    body = list(layout.body())
     if not body:
         raise InputError(f"{path} has no row of numbers")
-    chosen = [_index(path, column, heading) for column in columns] or _numeric_columns(body)
-    for line, row in body if len(heading) > 1 and cells.separator == "," else ():
-        if len(row) > len(heading):
-            raise cells.error(line, f"{len(row)} cells under {len(heading)} headings: has a number a comma in it?")
-    texts = [[row[k] if k < len(row) else "" for _, row in body] for k in chosen]
-    values = np.column_stack([_column(cells, body, column, k) for column, k in zip(texts, chosen, strict=True)])
-    if any(TOTAL.fullmatch(cell.strip()) for cell in body[-1][1]):
-        if not np.allclose(values[-1], values[:-1].sum(0), rtol=1e-3):
-            raise cells.error(body[-1][0], "this row is labelled as a total, not an observation: remove it")
-        body, values = body[:-1], values[:-1]
-    return DataFile(values, [line for line, _ in body])
-
-
-def _first_observation(rows: list[Row], columns: list[Any]) -> int:
-    """The row after the headings, and after any units in brackets below them."""
-    names = {_key(column) for column in columns if isinstance(column, str)}
-    if names:
-        shared = [len(names & set(map(_key, row))) for _, row in rows[:100]]
-        if max(shared, default=0):
-            start = shared.index(max(shared)) + 1
-            units = start < len(rows) and all(
-                c.strip()[:1] in "([" and not c.strip("([ ")[:1].isdigit() for c in rows[start][1]
-            )
-            return start + units
-    width = max((len(row) for _, row in rows[-20:]), default=0)
-    counts = [sum(number(cell) is not None for cell in row) for _, row in rows[:100]]
-    most = max(counts, default=0)
-    for index, count in enumerate(counts):
-        # A row that fills the table's width under a heading is an observation, whatever it holds.
-        below_heading = index and len(rows[index - 1][1]) >= width and len(rows[index][1]) >= width
-        missing = [bool(_MISSING.fullmatch(cell.strip())) for cell in rows[index][1]]
-        mostly_numbers = count and len(missing) >= width > 2 * (width - count) - 1
-        if count == most > 0 or mostly_numbers or (below_heading and any(missing)) or all(missing):
-            return index
-    return len(rows)
-
-
-def _heading(above: list[Row], columns: list[Any]) -> list[str]:
-    names = {_key(column) for column in columns}
-    return max((row for _, row in reversed(above)), key=lambda row: len(names & set(map(_key, row))), default=[])
+    heading = layout.above_body.cells if layout.above_body else []
+    chosen = [_index(path, column, heading) for column in columns]
+    if layout.cells.separator == "," and len(heading) <= 1:
+        body = _with_decimal_commas(layout, body, chosen)
+    _require_within_heading(layout, body, heading)
+    chosen = chosen or sorted({column for row in body[:_SAMPLE_ROWS] for column in numeric_columns(row.cells)})
+    values = np.column_stack([_column(layout, body, column) for column in chosen or [0]])
+    count = summaries.observations(layout, body, values, chosen)
+    return DataFile(values[:count], [row.line for row in body[:count]], layout.notes())
 
 
 def _index(path: Path, column: Any, heading: list[str]) -> int:
     if not isinstance(column, str):
-        return checks.count("a column's number", column, 1, 10**6) - 1
+        return checks.count("a column's number", column, 1, _MOST_COLUMNS) - 1
     found = [k for k, cell in enumerate(heading) if cell.strip() == column]
-    found = found or [k for k, cell in enumerate(heading) if _key(cell) == _key(column)]
+    found = found or [k for k, cell in enumerate(heading) if words.key(cell) == words.key(column)]
     if len(found) != 1:
         hint = checks.choices(column, map(str.strip, heading)) if heading else "it has no headings, so number them"
         problem = f"has the column {column!r} twice" if found else f"has no column {column!r}: {hint}"
@@ -90,20 +58,49 @@ def _index(path: Path, column: Any, heading: list[str]) -> int:
     return found[0]
 
 
-def _numeric_columns(body: list[Row]) -> list[int]:
-    return sorted({k for _, row in body[:100] for k, cell in enumerate(row) if number(cell) is not None})
+def _with_decimal_commas(layout: Layout, body: list[Row], chosen: list[int]) -> list[Row]:
+    """The rows of a file that may have one column, whose commas are then its numbers' own."""
+    cut = next((row for row in body if len(row.cells) > 1), None)
+    if cut is None or any(chosen):
+        return body
+    if layout.named:
+        return [Row(row.line, [",".join(row.cells)]) for row in body]
+    texts = [layout.cells.text(row.line) for row in body]
+    above = layout.above_body
+    is_headed = above is not None and not layout.cells.text(above.line).endswith(",")
+    is_title = above is not None and not chosen and above.line + 1 < body[0].line
+    in_doubt = (is_headed and not is_title) or any("," not in text for text in texts)
+    if in_doubt and all(map(_DECIMAL_COMMA.fullmatch, texts)):
+        raise layout.cells.error(
+            cut.line,
+            f"{checks.brief(layout.cells.text(cut.line))} may be one number or two. For one, give its heading under "
+            "columns, or write decimals with a point; for two, give each column a heading",
+        )
+    return body
 
 
-def _column(cells: Cells, body: list[Row], texts: list[str], index: int) -> Array:
+def _require_within_heading(layout: Layout, body: list[Row], heading: list[str]) -> None:
+    """Refuse a row with more cells than headings, in which a cell may stand under another's heading."""
+    by_commas = layout.cells.separator == "," and len(heading) > 1
+    if not (by_commas or layout.named):
+        return
+    for line, cells in body:
+        if len(cells) > len(heading) and (by_commas or numeric_columns(cells[len(heading) :])):
+            cause = "has a number a comma in it?" if by_commas else "give each column a heading"
+            raise layout.cells.error(line, f"{len(cells)} cells under {len(heading)} headings: {cause}")
+
+
+def _column(layout: Layout, body: list[Row], column: int) -> Array:
+    texts = [cells[column] if column < len(cells) else "" for _, cells in body]
     try:
         values = np.array(texts, dtype=float)
-        plain = cells.separator != ";"
+        plain = layout.cells.separator != ";"
     except ValueError:
-        numbers, plain = list(map(number, texts)), False
+        numbers = list(map(words.number, texts))
         if None in numbers:
-            row = numbers.index(None)
-            raise cells.not_a_number(body[row][0], index, texts[row]) from None
+            raise layout.not_a_number(body[numbers.index(None)], column) from None
         values = np.array(numbers)
+        plain = False
     if not plain:
-        cells.require_one_notation((line, text) for (line, _), text in zip(body, texts, strict=True))
+        layout.cells.require_one_notation((row.line, text) for row, text in zip(body, texts, strict=True))
     return values

@@ -35,6 +35,7 @@ def run(job: Job, results: Results, plots: bool) -> list[str]:
             raise InputError("coverage needs n, the number of observations")
     with job.placed("grid"):
         grid = job.by_name(config.grid) if isinstance(config.grid, dict) else config.grid
+    job.tell_notes()
 
     figures: dict[str, Callable[[], Any]] = {}
     missed: list[str] = []
@@ -48,6 +49,7 @@ def run(job: Job, results: Results, plots: bool) -> list[str]:
     with job.placed("coverage"):
         if config.coverage and sizes:
             answers.coverage(sizes)
+    job.tell_notes()
     if plots:
         import matplotlib
 
