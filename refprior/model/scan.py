@@ -1,6 +1,6 @@
-"""Laying points over the ranges, evenly in Fisher distance, however awkward the link.
+"""Laying points over the ranges, evenly in Fisher distance, however awkward the link or the cost.
 
-The link alone is cheap, so it is probed densely and bisected; only the few points that are kept are ever
+Those two are cheap, so they are probed densely and bisected; only the few points that are kept are ever
 turned into rows.
 """
 
@@ -10,22 +10,30 @@ from math import inf
 import numpy as np
 
 from refprior import limits
-from refprior.arrays import Array, Value
+from refprior.arrays import Array
 from refprior.errors import NotApplicableError
+from refprior.model.cost import Cost
+from refprior.model.extent import Extent
 from refprior.model.geometry import Geometry
+from refprior.model.landmarks import landmarks_of
+from refprior.model.lines import Lines, nearing
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.panels import subdivide
 
 RESOLUTION = 0.1  # the Fisher distance between neighbouring probes
+_LAW_WORK = 400  # a distance by quadrature is about as dear as this many arguments
 
 
 @dataclass(frozen=True)
 class Ruler:
-    """Fisher distance along one box coordinate: the largest over the values of the others."""
+    """Fisher distance along one box coordinate: the largest over the values of the others.
+
+    With a cost, a stretch counts as the change of the cost's level wherever that is more.
+    """
 
     x: Array
     arc: Array  # the distance from the low end to each x; a jump counts as 1
-    landmarks: Array  # ends, both sides of each jump, and turning points
+    landmarks: Array  # ends, both sides of each jump, turning points, bumps, and the cost's wells and kinks
 
     @property
     def length(self) -> float:
@@ -61,68 +69,49 @@ class Ruler:
 
 
 class Scanner:
-    """Measures each axis of a model. The dense probes are kept, so a further n costs only its bisection."""
+    """Measures each axis of a model. The dense probes are kept, so a further n costs only its bisection.
 
-    def __init__(self, geometry: Geometry, trimmed: dict[int, tuple[float, float]] | None = None) -> None:
-        """``trimmed`` replaces the ranges of some axes."""
-        self._geometry, self._link = geometry, geometry.link
-        space = self._link.space
-        self._axes = [Axis(*(trimmed or {}).get(k, (a.low, a.high))) for k, a in enumerate(space.axes)]
-        self._lines = np.array(
-            [[axis.value(y) for axis, y in zip(self._axes, row, strict=True)] for row in space.typical(3)]
-        )
-        self._lines = self._lines[: 1 if len(space) == 1 else 3]
-        self._ends = [self._usable_ends(k) for k in range(len(space))]
-        cost = self._link.width + 400 * len(geometry.laws) + 400 * len(geometry.joints)
-        if len(space) > 1:
-            self._lines = self._crossing_lines(int(np.clip(2**13 // cost, 8, 48)))
-        count = int(np.clip(2**20 // (cost * len(self._lines)), 64, 65536))
-        self._probes = [self._probe(k, count) for k in range(len(space))]
+    Args:
+        geometry: the model.
+        trimmed: ranges that replace those of some axes, by index.
+        cost: a cost over the leading axes, which the rulers then resolve as well.
+    """
 
-    def _states(self, k: int, x: Array) -> tuple[Array, Value]:
-        """States as (x, lines, columns), and which x are usable on every line."""
-        box = np.tile(self._lines, (len(x), 1, 1))
-        box[:, :, k] = x[:, None]
-        with np.errstate(invalid="ignore"):
-            states, usable = self._link.try_states(self._link.space.place(box.reshape(-1, box.shape[2]))[0])
-        return states.reshape(*box.shape[:2], -1), usable.reshape(box.shape[:2]).all(1)
-
-    def _checked_states(self, k: int, x: Array) -> Array:
-        states, usable = self._states(k, x)
-        if not usable.all():
-            self._link.states(states[~usable][0, :, : len(self._axes)])
-        return states
-
-    def _steps(self, first: Array, second: Array, n: int) -> Array:
-        here, there = (states.reshape(-1, states.shape[2]) for states in (first, second))
-        return self._geometry.distance(here, there, n).reshape(first.shape[:2]).max(1)
+    def __init__(
+        self, geometry: Geometry, trimmed: dict[int, tuple[float, float]] | None = None, cost: Cost | None = None
+    ) -> None:
+        self._link, self._cost = geometry.link, cost
+        self._axes = [Axis(*(trimmed or {}).get(k, (a.low, a.high))) for k, a in enumerate(self._link.space.axes)]
+        size = len(self._axes)
+        self._lines = Lines.typical(geometry, self._axes)
+        self._extent = Extent(self._axes, [self._usable_ends(k) for k in range(size)])
+        low, high = np.array(self._extent.ends).T
+        self._landmarks = landmarks_of(geometry, self._extent, cost, np.clip(self._lines.through, low, high))
+        work = self._link.width + _LAW_WORK * (len(geometry.laws) + len(geometry.joints))
+        if size > 1:
+            crossing = self._crossing_lines(int(np.clip(2**13 // work, 8, 48)))
+            self._lines = Lines(geometry, np.vstack([crossing, self._landmarks.through]))
+        count = int(np.clip(2**20 // (work * len(self._lines.through)), 64, 65536))
+        self._probes = [self._probe(k, count) for k in range(size)]
 
     def _usable_ends(self, k: int) -> tuple[float, float]:
-        """Each end itself or, where it is infinite or degenerate, the point past which nothing changes."""
-        axis, ends = self._axes[k], []
-        for sign, end in ((-1, axis.low), (1, axis.high)):
-            if np.isfinite(end) and self._states(k, np.array([end]))[1][0]:
-                ends.append(end)
-                continue
-            x = axis.value(sign * np.concatenate([np.arange(0, 40, 0.25), np.arange(40, 230, 2)]))
-            x = x[(x != end) & (np.diff(x, prepend=np.nan) != 0)]
-            states, usable = self._states(k, x)
-            good = int(np.argmin(np.append(usable, False)))
-            if good < 3:
-                self._checked_states(k, x)
-            steps = self._steps(states[: good - 1], states[1:good], 1)
-            if steps[-2:].sum() > 1e-6:
-                name = self._link.space.names[k]
-                raise NotApplicableError(
-                    f"the information is infinite: the model keeps changing as {name} nears "
-                    f"{'its end' if not self._link.space.is_box and np.isfinite(end) else format(end, 'g')}. "
-                    f"End the range of {name} short of that",
-                    name,
-                )
-            ends.append(x[np.count_nonzero(np.cumsum(steps[::-1]) > 1e-13)])
-        if not ends[0] < ends[1]:
-            ends = [axis.value(np.float64(y)) for y in (-1, 1)]
-        return ends[0], ends[1]
+        """The ends of axis k between which lies every distribution, each at its least cost."""
+        axis = self._axes[k]
+        low, high = self._last_change(k, -1, axis.low), self._last_change(k, 1, axis.high)
+        return (low, high) if low < high else (axis.value(np.float64(-1)), axis.value(np.float64(1)))
+
+    def _last_change(self, k: int, sign: int, end: float) -> float:
+        x, is_open = self._lines.end(k, self._axes[k], sign)
+        if is_open:
+            name = self._link.space.names[k]
+            raise NotApplicableError(
+                f"the information is infinite: the model keeps changing as {nearing(self._lines.geometry, k, end)}. "
+                f"End the range of {name} short of that",
+                name,
+            )
+        if np.isinf(end) and self._cost and k < len(self._cost.space):
+            return self._cost.cheapest_beyond(k, x, sign, self._lines.through)
+        return x
 
     def _crossing_lines(self, count: int) -> Array:
         """Where the other coordinates sit while one is measured: at corners, along edges and inside."""
@@ -130,35 +119,33 @@ class Scanner:
         size = len(self._axes)
         fractions = (rng.permuted(np.tile(np.arange(count), (size, 1)), axis=1).T + 0.5) / count
         corners = (np.arange(2 ** min(size, 4))[:, None] >> np.arange(size) % 4) & 1
-        return np.column_stack([self._spread(k, f) for k, f in enumerate(np.vstack([corners, fractions]).T)])
-
-    def _spread(self, k: int, fractions: Array) -> Array:
-        (low, high), axis = self._ends[k], self._axes[k]
-        if axis.kind == "finite":
-            x = low + (high - low) * fractions
-        else:
-            start, stop = np.clip(axis.coordinate(np.array([low, high])), -20, 230)
-            x = axis.value(start + (stop - start) * fractions)
-        return np.where(fractions == 0, low, np.where(fractions == 1, high, np.clip(x, low, high)))
+        return np.column_stack([self._extent.spread(k, f) for k, f in enumerate(np.vstack([corners, fractions]).T)])
 
     def _probe(self, k: int, count: int) -> tuple[Array, Array]:
-        """Jittered points, and points that near each end and 0 geometrically."""
-        low, high = self._ends[k]
+        """Jittered points, the landmarks, and points that near each end and 0 geometrically."""
+        low, high = self._extent.ends[k]
         jitter = (np.arange(count) + np.random.default_rng(k).uniform(0.1, 0.9, count)) / count
-        offsets = (high - low) * 2.0 ** -np.arange(1, 100, 0.25 if count > 4096 else 2)
-        x = np.concatenate([self._spread(k, jitter), [low, high, 0], low + offsets, high - offsets, offsets, -offsets])
-        x = np.unique(x[(x >= low) & (x <= high)])
-        states, usable = self._states(k, x)
+        geometric = self._extent.geometric(k, 0.25 if count > 4096 else 2)
+        x = np.unique(np.concatenate([self._extent.spread(k, jitter), geometric, self._landmarks.coordinates[k]]))
+        states, usable = self._lines.states(k, x)
         # 0/0 at or right beside a special point, as in sin(t)/t, is a hole in the formula and not in the model.
         hole = ~usable & (np.abs(x[:, None] - [low, high, 0]).min(1) < 1e-9 * (high - low))
         hole[[0, -1]] = False
         if not (usable | hole).all():
-            self._checked_states(k, x[~hole])
+            self._lines.checked_states(k, x[~hole])
         return x[usable], states[usable]
+
+    def _steps(self, first: Array, second: Array, n: int) -> Array:
+        """The Fisher distance between states or, where that is more, the change of the cost's level."""
+        steps = self._lines.steps(first, second, n)
+        if self._cost is None:
+            return steps
+        here, there = (self._cost.level(states.reshape(-1, states.shape[2])) for states in (first, second))
+        return np.maximum(steps, np.abs(there - here).reshape(first.shape[:2]).max(1))
 
     def ruler(self, k: int, n: int) -> Ruler:
         x, states = self._probes[k]
-        landmarks = [x[[0, -1]]]
+        landmarks = [x[[0, -1]], np.intersect1d(self._landmarks.coordinates[k], x)]
         if len(self._axes) == 1:
             landmarks.append(x[_turning_points(states[:, 0, 1:])])
         starts, lengths = [], []
@@ -172,7 +159,7 @@ class Scanner:
             lengths.append(np.minimum(steps[done], 1))
             # A few parts at a time: the distance between far points overstates, and a jump never shrinks.
             parts = np.minimum(steps[~done] / RESOLUTION + 1, 8).astype(int)
-            if sum(map(len, starts)) + parts.sum() > 20 * limits.FISHER_LENGTH / len(self._lines) ** 0.8:
+            if sum(map(len, starts)) + parts.sum() > 20 * limits.FISHER_LENGTH / len(self._lines.through) ** 0.8:
                 self._refuse_length(k, n)
             left, right, first, second = self._split(k, left[~done], right[~done], first[~done], second[~done], parts)
         order = np.argsort(x_all := np.concatenate(starts))
@@ -187,7 +174,7 @@ class Scanner:
         place = subdivide(np.arange(len(left) + 1.0), parts)[:-1]
         owner, last = place.astype(int), np.cumsum(parts) - 1
         lefts = np.minimum(left[owner] + (right - left)[owner] * (place - owner), right[owner])
-        firsts = self._checked_states(k, lefts)
+        firsts = self._lines.checked_states(k, lefts)
         rights, seconds = np.roll(lefts, -1), np.roll(firsts, -1, axis=0)
         rights[last], seconds[last] = right, second
         return tuple(a[rights > lefts] for a in (lefts, rights, firsts, seconds))

@@ -1,26 +1,27 @@
 """A request for the optimum, checked and compiled once for any number of sample sizes."""
 
+import copy
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from refprior import checks, limits
-from refprior.arrays import Array, Value, evenly
+from refprior.arrays import Array, evenly
 from refprior.channel.experiment import Experiment, Sampling
 from refprior.channel.nuisance import InnerAxis, Nuisance, prior_axis
 from refprior.channel.statistic import Accuracy
 from refprior.channel.streamed import memory_budget, require_memory
-from refprior.compiled import Batched, trace
 from refprior.errors import InputError, NotApplicableError
+from refprior.model.cost import Cost
 from refprior.model.geometry import Geometry
 from refprior.model.link import Link
-from refprior.model.model import Model, arguments_of, check_model
+from refprior.model.model import Model, check_model
 from refprior.model.scan import Ruler, Scanner
 from refprior.optimum.capacity import checked_budget, excess_of
 from refprior.optimum.conditional import Conditional
+from refprior.quadrature.axis import Axis
 from refprior.smooth.density import Smooth
 from refprior.smooth.jeffreys import fisher_of, jeffreys_formula, require_fixed_support
 from refprior.solvers.driver import as_solver
@@ -67,28 +68,25 @@ class Study:
         self.geometry = Geometry(self.link)
         self.space = self.link.space.subspace(self.link.space.names[: len(self.names)])
         self._latent = [prior_axis(prior) for prior in model.priors.values()]
-        self._cost = None if cost is None else self._compile_cost(cost)
-
-    def _compile_cost(self, cost: Any) -> Batched:
-        if not callable(cost):
-            raise InputError(f"cost must be a function of the parameters, not {checks.brief(cost)}", "cost")
-        known, names = self.model.known, self.space.names
-        needs = arguments_of(cost, [*names, *known], "the cost", "cost")
-
-        def evaluate(theta: Value) -> Value:
-            values = {**known, **dict(zip(names, theta, strict=True))}
-            result = jnp.asarray(cost(**{name: values[name] for name in needs}), dtype=float)
-            if result.shape:
-                raise InputError(f"the cost must be one number, not an array of shape {result.shape}", "cost")
-            return result
-
-        trace(evaluate, len(names), "cost")
-        return Batched(evaluate)
+        self.cost = None if self.budget is None else Cost(cost, self.budget, model, self.space)
+        first = len(model.names)
+        self._trimmed = {first + k: axis.ends for k, axis in enumerate(self._latent)}
 
     def excess(self, points: Array) -> Array | None:
-        if self._cost is None or self.budget is None:
-            return None
-        return excess_of(self._cost(self.space.place(points)[0]), self.budget)
+        """Cost minus budget at rows of box coordinates, if there is a cost."""
+        return None if self.cost is None else excess_of(self.cost.at(points), self.cost.budget)
+
+    @property
+    def axes(self) -> list[Axis]:
+        """The range of each axis of the box, without the far tails of the known priors."""
+        return [Axis(*self._trimmed.get(k, (a.low, a.high))) for k, a in enumerate(self.link.space.axes)]
+
+    def within(self, window: list[tuple[float, float]]) -> "Study":
+        """The same request, to be scanned only between these ends on each of the leading axes."""
+        part = copy.copy(self)
+        part._trimmed = self._trimmed | dict(enumerate(window))
+        vars(part).pop("scanner", None)
+        return part
 
     def named(self, points: Array) -> dict[str, Array]:
         theta = dict(zip(self.space.names, self.space.place(points)[0].T, strict=True))
@@ -96,7 +94,7 @@ class Study:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.geometry, {len(self.model.names) + k: axis.ends for k, axis in enumerate(self._latent)})
+        return Scanner(self.geometry, self._trimmed, self.cost if len(self.names) <= limits.GRID_PARAMETERS else None)
 
     @cached_property
     def limit(self) -> Smooth | None:
