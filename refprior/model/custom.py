@@ -2,42 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from refprior import checks
-from refprior.arrays import Value
+from refprior.arrays import Array, Value
+from refprior.compiled import is_traced
 from refprior.errors import InputError
 from refprior.model import families
 from refprior.model.family import Family, as_real
+from refprior.model.survival import SURVIVAL_COST, log_survival
+from refprior.model.wrapper import Wrapper, pick
 
 
-class _Wrapper(Family):
-    """A family without arguments to index: a component is picked after evaluating them all."""
-
-    def arguments(self) -> list[Value]:
-        return []
-
-    def element(self, index: Value) -> Family:
-        return _Element(self, index)
-
-
-@dataclass(frozen=True, eq=False)
-class _Element(_Wrapper):
-    whole: Family
-    index: Value
-
-    def _pick(self, values: Value) -> Value:
-        return jnp.broadcast_to(values, self.whole.batch_shape).ravel()[self.index]
-
-    def log_density(self, x: Value) -> Value:
-        return self._pick(self.whole.log_density(x))
-
-
-class _UserFunction(_Wrapper):
+class _UserFunction(Wrapper):
     support: tuple[Value, Value]
 
     def __post_init__(self) -> None:
@@ -82,9 +64,18 @@ class Mass(_UserFunction):
         return self.log_pmf(x)
 
 
+# Their own ``log_survival`` is right in the far tails.
+_CLOSED_SURVIVAL = (families.Normal, families.Exponential, families.Weibull, families.Cauchy, families.Uniform)
+
+
 @dataclass(frozen=True, eq=False)
 class Censored(Family):
-    """``family``, with every value from ``above`` on recorded as ``above``."""
+    """``family``, with every value from ``above`` on recorded as ``above``.
+
+    Args:
+        family: the distribution before censoring, of single numbers.
+        above: the known limit, or an array with one for each component. ``inf`` leaves a component uncensored.
+    """
 
     family: Any
     above: Value
@@ -93,6 +84,14 @@ class Censored(Family):
         object.__setattr__(self, "family", as_family(self.family))
         if isinstance(self.family, Censored | Joint):
             raise InputError("Censored takes an uncensored family of single numbers")
+        if not is_traced(*jax.tree.leaves(self.above)):
+            self._check_limit(checks.real_array("above", self.above))
+
+    def _check_limit(self, limit: Array) -> None:
+        if np.isnan(limit).any():
+            raise InputError("the limit of a Censored family is NaN: write inf where there is none", "above")
+        if self.discrete and (limit != np.round(limit)).any():
+            raise InputError("the limit of a Censored count must be a whole number", "above")
 
     @property
     def discrete(self) -> bool:  # type: ignore[override]
@@ -100,26 +99,56 @@ class Censored(Family):
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        return jnp.broadcast_shapes(self.family.batch_shape, as_real(self.above).shape)
+        shapes = self.family.batch_shape, as_real(self.above).shape
+        try:
+            return jnp.broadcast_shapes(*shapes)
+        except ValueError:
+            raise InputError(
+                f"Censored has a family of the shape {shapes[0]} and limits of the shape {shapes[1]}, "
+                "which do not match"
+            ) from None
+
+    @property
+    def cost(self) -> int:
+        """About how many values of a density go into the mass of all the censored values."""
+        return prod(self.batch_shape) * (1 if isinstance(self.family, _CLOSED_SURVIVAL) else SURVIVAL_COST)
 
     def arguments(self) -> list[Value]:
         return [jnp.broadcast_to(argument, self.batch_shape) for argument in self.family.arguments()]
 
+    def standard(self) -> "Censored":
+        return self
+
     def element(self, index: Value) -> Family:
-        return _Element(self, index)
+        inner_shape = self.family.batch_shape
+        inner = np.broadcast_to(np.arange(prod(inner_shape)).reshape(inner_shape), self.batch_shape)
+        limit = pick(as_real(self.above), self.batch_shape, index)
+        return Censored(self.family.element(jnp.asarray(inner.ravel())[index]), limit)
 
     def bounds(self) -> tuple[Value, Value]:
         low, high = self.family.bounds()
         return jnp.minimum(low, as_real(self.above)), jnp.minimum(high, as_real(self.above))
 
     def log_density(self, x: Value) -> Value:
-        family = self.family.standard()
         seen = x < as_real(self.above)
-        return jnp.where(seen, family.log_density(x), family.log_survival(self.above))
+        return jnp.where(seen, self.family.standard().log_density(x), self._log_censored())
+
+    def _log_censored(self) -> Value:
+        """log P(X ≥ above). A limit outside the support is swapped for one inside, to keep the gradient finite."""
+        family, limit = self.family.standard(), as_real(self.above)
+        low, high = (as_real(end) for end in family.bounds())
+        always = limit <= low
+        never = (limit > high) | (limit == inf) if self.discrete else limit >= high
+        start = jnp.where(jnp.isfinite(low), low, jnp.minimum(high, 0) - 2)
+        stop = jnp.minimum(high, start + 2)
+        inside = jnp.where(always | never, stop if self.discrete else (start + stop) / 2, limit)
+        closed = isinstance(family, _CLOSED_SURVIVAL)
+        logs = family.log_survival(inside) if closed else log_survival(family, inside)
+        return jnp.where(always, 0, jnp.where(never, -inf, logs))
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign(_Wrapper):
+class Foreign(Wrapper):
     """A NumPyro distribution of single numbers."""
 
     distribution: Any

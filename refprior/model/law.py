@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 from math import inf
-from weakref import WeakKeyDictionary
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy.special import log_ndtr
 
@@ -15,28 +12,13 @@ from refprior.compiled import Batched
 from refprior.errors import InputError
 from refprior.model.custom import Censored
 from refprior.model.frame import Frame, find_frame, trim
+from refprior.model.kernels import kernels_of
 from refprior.model.link import Group, Link
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.panels import NODES, Panels, integrate, subdivide
 
 _LISTED = 100_000  # a support of up to this many integers is summed whole
 _HANDOVER = 512  # counts farther than this from an end are integrated
-_KERNELS: WeakKeyDictionary[Link, dict[int, tuple[Batched, Batched]]] = WeakKeyDictionary()
-
-
-def _kernels(link: Link, group: Group) -> tuple[Batched, Batched]:
-    """The log density and the score at a panel of nodes, compiled once for all of a group's components."""
-    function, names = link.function, link.space.names
-
-    def log_density(theta: Value, element: Value, x: Value, y: Value) -> Value:
-        family = function(dict(zip(names, theta, strict=True)))[group.index].element(element)
-        if hasattr(family, "log_density_of_logit"):
-            return family.log_density_of_logit(y) + 2 * jnp.logaddexp(y / 2, -y / 2)
-        return jax.vmap(family.log_density)(x) + 0 * x
-
-    width = NODES * (group.size if len(group.columns) == 2 or group.kind is Censored else 1)
-    kernels = Batched(log_density, width), Batched(jax.jacfwd(log_density), width * max(len(names), 1))
-    return _KERNELS.setdefault(link, {}).setdefault(group.index, kernels)
 
 
 class Law:
@@ -48,15 +30,13 @@ class Law:
 
     def __init__(self, link: Link, group: Group, element: int) -> None:
         self.link, self.group, self.element = link, group, element
-        self._log_density, self._score = _kernels(link, group)
+        self._kernels = kernels_of(link, group)
         low, high = (float(end[0, element]) for end in group.bounds(link.typical))
         moving = [np.ptp(np.nan_to_num(end[:, element])) > 0 for end in group.bounds(link.typical)]
-        if group.kind is Censored and moving[1]:
-            raise InputError("a Censored family's limit and upper end must not depend on the parameters")
+        self.atoms = self._point_masses(high, moving[1])
         low, high = -inf if moving[0] else low, inf if moving[1] else high
         self.axis = Axis(low, high)
         self.has_density = not group.discrete or high - low > _LISTED
-        self.atoms = np.array([high] if group.kind is Censored and high < inf else [])
         self._atom_weights = np.zeros(len(self.atoms))
         if group.discrete:
             ends = [end for end in (low, high) if np.isfinite(end)] or [0.0]
@@ -64,6 +44,17 @@ class Law:
             counts = np.unique(np.concatenate([np.round(end) + np.arange(-reach, reach + 1) for end in ends]))
             self.atoms = counts[(counts >= low) & (counts <= high)]
             self._atom_weights = self._window(self.atoms, -1) if self.has_density else 0 * self.atoms
+
+    def _point_masses(self, high: float, high_moves: bool) -> Array:
+        """The values at which a family that has a density also has a mass."""
+        if self.group.kind is not Censored:
+            return np.zeros(0)
+        limits = np.array([high])
+        if high_moves:
+            limits = self._kernels.limits(self.link.typical[:, : len(self.link.space)])[:, self.element]
+        if (limits != limits[0]).any():
+            raise InputError("the limit of a Censored family must not depend on the parameters", "likelihood")
+        return limits[:1][limits[:1] < inf]
 
     def _window(self, x: Array, side: int) -> Array:
         """The log share of a count that goes to the density (side 1) or to its atom (side -1)."""
@@ -93,7 +84,7 @@ class Law:
     def log_density(self, states: Array, y: Array, nan: float = -inf) -> Array:
         """The log density of y, for y of shape (states, k)."""
         x = self._x(y)
-        values = self._supported(states, x, self._call(self._log_density, states, x, y))
+        values = self._supported(states, x, self._call(self._kernels.density.log, states, x, y))
         values = np.where(values < inf, values, nan if nan == nan else np.where(values == inf, -inf, nan))
         if self.axis.kind != "line":
             values = values + self.axis.log_slope(y)
@@ -103,12 +94,14 @@ class Law:
         x = np.broadcast_to(self.atoms, (len(states), len(self.atoms)))
         if not len(self.atoms):
             return x
-        return self._supported(states, x, self._call(self._log_density, states, x, x)) + self._atom_weights
+        return self._supported(states, x, self._call(self._kernels.atoms.log, states, x, x)) + self._atom_weights
 
     def score(self, states: Array, y: Array | None) -> Array:
         """The gradient of the log density in the parameters, at y or else at the atoms."""
         x = np.broadcast_to(self.atoms, (len(states), len(self.atoms))) if y is None else self._x(y)
-        return self._call(self._score, states, x, x if y is None else y)
+        if y is None:
+            return self._call(self._kernels.atoms.score, states, x, x)
+        return self._call(self._kernels.density.score, states, x, y)
 
     def value(self, y: Array) -> Array:
         """The observation at y."""

@@ -1,0 +1,66 @@
+"""A group's log density and score, compiled once for all of its components."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import jax
+import jax.numpy as jnp
+
+from refprior.arrays import Value
+from refprior.compiled import Batched
+from refprior.model.custom import Censored
+from refprior.model.family import as_real
+from refprior.model.link import Group, Link
+from refprior.model.survival import SURVIVAL_COST
+from refprior.quadrature.panels import NODES
+
+
+class Pair(NamedTuple):
+    """Functions of rows of (parameters, the component's index, a panel of x, the same panel as y)."""
+
+    log: Batched
+    score: Batched
+
+
+class Kernels(NamedTuple):
+    density: Pair
+    atoms: Pair  # apart, so that no node of the density pays for an integral over the censored values
+    limits: Batched  # of a Censored family, at rows of parameters
+
+
+_KERNELS: WeakKeyDictionary[Link, dict[int, Kernels]] = WeakKeyDictionary()
+
+
+def kernels_of(link: Link, group: Group) -> Kernels:
+    """The kernels of one of a link's groups. Each compiles when it is first called."""
+    known = _KERNELS.setdefault(link, {})
+    if group.index not in known:
+        known[group.index] = _kernels(link.function, link.space.names, group)
+    return known[group.index]
+
+
+def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Kernels:
+    def family_at(theta: Value) -> Any:
+        return function(dict(zip(names, theta, strict=True)))[group.index]
+
+    def log_density(theta: Value, element: Value, x: Value, y: Value) -> Value:
+        family = family_at(theta).element(element)
+        if hasattr(family, "log_density_of_logit"):
+            return family.log_density_of_logit(y) + 2 * jnp.logaddexp(y / 2, -y / 2)
+        uncensored = family.family if isinstance(family, Censored) else family
+        return jax.vmap(uncensored.log_density)(x) + 0 * x
+
+    def log_mass(theta: Value, element: Value, x: Value, _: Value) -> Value:
+        return jax.vmap(family_at(theta).element(element).log_density)(x) + 0 * x
+
+    def limits(theta: Value) -> Value:
+        return jnp.broadcast_to(as_real(family_at(theta).above), group.shape).ravel()
+
+    def pair(log_function: Callable[..., Value], width: float) -> Pair:
+        return Pair(Batched(log_function, width), Batched(jax.jacfwd(log_function), width * max(len(names), 1)))
+
+    evaluated = group.size if len(group.columns) == 2 else 1  # a family without arguments works out every component
+    density = pair(log_density, NODES * evaluated)
+    atoms = pair(log_mass, SURVIVAL_COST * evaluated) if group.kind is Censored else density
+    return Kernels(density, atoms, Batched(limits, group.size))

@@ -1,0 +1,53 @@
+"""The base of the families that are known by a function, and not by their arguments."""
+
+from dataclasses import dataclass
+from math import inf
+
+import jax.numpy as jnp
+
+from refprior.arrays import Value
+from refprior.model.family import Family, as_real
+
+
+class Wrapper(Family):
+    """A family without arguments to index: a component is picked after evaluating them all."""
+
+    def arguments(self) -> list[Value]:
+        return []
+
+    def element(self, index: Value) -> Family:
+        return _Element(self, index)
+
+
+@dataclass(frozen=True, eq=False)
+class _Element(Wrapper):
+    whole: Family
+    index: Value
+
+    @property
+    def discrete(self) -> bool:  # type: ignore[override]
+        return self.whole.discrete
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return ()
+
+    def bounds(self) -> tuple[Value, Value]:
+        low, high = (pick(end, self.whole.batch_shape, self.index) for end in self.whole.bounds())
+        return low, high
+
+    def log_density(self, x: Value) -> Value:
+        return pick(self.whole.log_density(x), self.whole.batch_shape, self.index)
+
+
+def pick(values: Value, shape: tuple[int, ...], index: Value) -> Value:
+    """The entry at a flat ``index`` of ``values``, once they are broadcast to ``shape``."""
+    if jnp.ndim(values) == 0:
+        return values
+    return jnp.broadcast_to(as_real(values), shape).ravel()[index]
+
+
+def log_density_within(family: Family, x: Value) -> Value:
+    """``log_prob``, but for a count that is not whole it gives the formula's smooth value, which sums rely on."""
+    low, high = family.bounds()
+    return jnp.where((x >= low) & (x <= high), family.standard().log_density(x), -inf)
