@@ -61,8 +61,8 @@ def log_survival(family: Family, limit: Value) -> Value:
 
 def _of_density(log_density: LogFunction, limit: Value, low: Value, high: Value) -> Value:
     """The integral above the limit, or 1 less that below it where a kink, a pole or a second peak spoils the first."""
-    above = _fitted_rule(log_density, limit, high, _NODES)
-    below = _fitted_rule(log_density, limit, low, _NODES)
+    above = _fitted_rule(log_density, limit, high)
+    below = _fitted_rule(log_density, limit, low)
     log_above = logsumexp(above.terms, axis=0)
     log_below = logsumexp(below.terms, axis=0)
     missing = 1 - jnp.exp(log_above) - jnp.exp(log_below)
@@ -96,7 +96,7 @@ def _of_counts(log_mass: LogFunction, limit: Value, low: Value, high: Value) -> 
     own_shares = ndtr(-first) + ndtr(first) * ndtr(-second)
     listed = logsumexp(jnp.where(is_new, log_mass(counts) + jnp.log(own_shares), -inf), axis=0)
     stop = jnp.maximum(high, limit + 1)
-    rest = _log_integral(log_integrand, _fitted_rule(log_integrand, limit, stop, _NODES // 2 + 1))
+    rest = _log_integral(log_integrand, _fitted_rule(log_integrand, limit, stop))
     return jnp.where(complement, _log_complement(log_below, complement), jnp.logaddexp(listed, rest))
 
 
@@ -105,7 +105,7 @@ def _log_complement(logs: Value, wanted: Value) -> Value:
     return jnp.log(-jnp.expm1(jnp.where(wanted, logs, -1)))
 
 
-def _fitted_rule(log_density: LogFunction, limit: Value, end: Value, nodes: int) -> _Rule:
+def _fitted_rule(log_density: LogFunction, limit: Value, end: Value) -> _Rule:
     """A rule for the integral from ``limit`` to ``end``."""
 
     def log_terms(y: Value) -> Value:
@@ -115,9 +115,9 @@ def _fitted_rule(log_density: LogFunction, limit: Value, end: Value, nodes: int)
 
     peak, width = _peak(log_terms, limit)
     furthest = jnp.arcsinh(_REACH / width)
-    t = _column(np.linspace(-1, 1, nodes), limit) * furthest
+    t = _column(np.linspace(-1, 1, _NODES), limit) * furthest
     y = jnp.clip(peak + width * jnp.sinh(t), -_REACH, _REACH)
-    log_steps = jnp.log(width * jnp.cosh(t) * furthest * 2 / (nodes - 1))
+    log_steps = jnp.log(width * jnp.cosh(t) * furthest * 2 / (_NODES - 1))
     x, log_slope = _place(y, limit, end)
     return _Rule(x, log_slope + log_steps, log_terms(y) + log_steps)
 

@@ -67,6 +67,7 @@ def test_a_censored_value_has_the_tails_mass_and_its_gradient(family, values, li
             assert float(gradient(value)) == pytest.approx(slope, rel=1e-4, abs=1e-7)
 
 
+@pytest.mark.slow
 def test_each_count_may_have_a_limit_of_its_own():
     model = rp.Model(lambda r: rp.Censored(rp.Poisson(r), above=np.array([3, 5, inf])), r=(0, 40))
     marginal = rp.posterior(model, [[3, 2, 7], [1, 5, 4], [3, 5, 2]], prior="flat").marginal("r")
