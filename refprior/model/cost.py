@@ -76,6 +76,13 @@ class Cost:
     def least(self) -> float:
         return float(self.at(self.wells[:1])[0])
 
+    def require_affordable(self) -> None:
+        """Refuse a budget that is below the least cost by more than rounding."""
+        if self.least > self.budget + _ROUNDING * abs(self.budget):
+            raise InputError(
+                f"no prior can meet the budget {self.budget:g}: the least cost is {self.least:.6g}", "budget"
+            )
+
     @cached_property
     def slack(self) -> float:
         """The budget less the least cost, which is the unit of cost.

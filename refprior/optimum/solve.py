@@ -1,8 +1,9 @@
 """The optimum of a model at one sample size."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART, has_smooth_middle
 from refprior.optimum.bound import Found, search
 from refprior.optimum.capacity import remedy_for, require_affordable
+from refprior.optimum.far_bound import Terms
 from refprior.optimum.grid import grid_points
 from refprior.optimum.refine import refine
 from refprior.optimum.result import Optimum, history_of
@@ -22,6 +24,7 @@ from refprior.optimum.scan import SCAN_SPACING, Scan
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task
+from refprior.optimum.window import FAR_SHARE, in_a_window, needs_window
 from refprior.progress import gap_bar
 from refprior.smooth.density import Smooth
 
@@ -71,7 +74,35 @@ def likelihood_matrix(model: Model, n: int, grid: Any) -> Array:
     return channel.dense()
 
 
+class _Solved(NamedTuple):
+    """All that a result is made from."""
+
+    task: Task  # that of the check
+    checked: Found
+    found: Found  # before the check
+    scan: Scan | None
+    named: dict[str, Array] | None  # the points of a given grid
+    tol: float
+
+
 def solve_study(study: Study, n: int, grid: Any, progress: bool, earlier: Optimum | None = None) -> Optimum:
+    """The optimum of a study at one sample size, started from an ``earlier`` one if there is one."""
+    if isinstance(grid, Mapping) or study.hellinger or not needs_window(study):
+        return _result(*_solved(study, n, grid, progress, earlier))
+    return _result(*in_a_window(study, n, lambda part: _with_far_share(_solved(part, n, grid, progress, earlier))))
+
+
+def _with_far_share(solved: _Solved) -> tuple[_Solved, Terms]:
+    """The answer within a window, having paid for the share of q that bounds D outside it; and that bound's terms."""
+    peaks, share = solved.checked.peaks, FAR_SHARE * solved.tol
+    terms = Terms(solved.found.prior.certificate.price, peaks.ceiling, share)
+    if solved.scan is None:  # the bound is over the grid alone
+        return solved, terms
+    paid = solved.checked._replace(peaks=peaks._replace(ceiling=peaks.ceiling - np.log1p(-share)))
+    return solved._replace(checked=paid), terms
+
+
+def _solved(study: Study, n: int, grid: Any, progress: bool, earlier: Optimum | None) -> _Solved:
     """Solve, then check on finer quadrature or fresh draws; where the check fails, solve again on those."""
     scan, named = None, None
     if grid is None:
@@ -83,8 +114,7 @@ def solve_study(study: Study, n: int, grid: Any, progress: bool, earlier: Optimu
         points = scan.points
     else:
         points, named = grid_points(study, grid, n)
-    if study.budget is not None:
-        require_affordable(np.asarray(study.excess(points)), study.budget)
+    _require_affordable(study, points, on_grid=scan is None)
     experiment, tol = study.experiment(n, points)
     start = _carried_over(study, earlier, n, scan)
     with gap_bar(f"n={n:,}", tol, progress) as report:
@@ -95,7 +125,20 @@ def solve_study(study: Study, n: int, grid: Any, progress: bool, earlier: Optimu
             if checked.gap <= tol or found.gap > tol or not _can_grow(check, found):
                 break
             task, start = check, (found.prior.points, found.prior.weights)
-    return _result(check, checked, found, scan, named, tol)
+    return _Solved(check, checked, found, scan, named, tol)
+
+
+def _require_affordable(study: Study, points: Array, on_grid: bool) -> None:
+    excess = study.excess(points)
+    if study.budget is None or excess is None:
+        return
+    if on_grid and excess.min() > 0:
+        raise InputError(
+            f"no prior can meet the budget {study.budget:g} on this grid: the least cost at its points is "
+            f"{excess.min() + study.budget:.6g}",
+            "budget",
+        )
+    require_affordable(excess, study.budget)
 
 
 def _carried_over(study: Study, earlier: Optimum | None, n: int, scan: Scan | None) -> tuple[Array, Array] | None:
