@@ -1,5 +1,6 @@
 """The upper bound that a prior gives over the whole range, by the search that suits the experiment."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,9 +8,13 @@ import numpy as np
 
 from refprior.arrays import Array, evenly
 from refprior.optimum.atoms import in_support
+from refprior.optimum.box import bounded, climb_from_scan, with_creases
 from refprior.optimum.scan import Scan
-from refprior.optimum.search import Peaks, corners, search_box, search_line
+from refprior.optimum.search import Peaks, corners, search_line
 from refprior.optimum.task import Prior, Task
+from refprior.optimum.zoom import Aim, Risk, Tops
+
+_MOST_STARTS = 5000  # of the climbs, the highest first
 
 
 class Found(NamedTuple):
@@ -42,36 +47,71 @@ def unlike(task: Task, scan: Scan, radius: float) -> Array:
     return scan.covers[radius]
 
 
-def _first_5000(points: Array) -> Array:
-    return np.arange(len(points))[:5000]
+def _best_starts(points: Array) -> Array:
+    return np.arange(len(points))[:_MOST_STARTS]
 
 
 def search(task: Task, scan: Scan, prior: Prior, price: float | None = None, thorough: bool = False) -> Found:
-    """The bound over the whole range that this prior's q gives."""
-    level = prior.certificate.information
+    """The bound over the whole range that this prior's q gives.
+
+    Args:
+        task: The problem.
+        scan: Where D is first looked at.
+        prior: The prior.
+        price: Of the cost, if not that of the prior's certificate.
+        thorough: For several parameters, only a thorough search gives a bound. The other is a guide to new points.
+    """
     risk = task.risk(prior, prior.certificate.price if price is None else price)
-    if task.experiment.sampled and task.study.geometry.has_moving_support:
-        # Only the points that were drawn from have rows. A grid of spacing h loses about h² / 16 on each axis.
-        values, steps = (
-            risk(scan.points),
-            [np.diff(r.position(x)).max() for r, x in zip(scan.rulers, scan.axes, strict=True)],
-        )
-        return Found(
-            prior, Peaks(scan.points, values, values.max() + np.square(steps).sum() / 10, (scan.points, values))
-        )
-    # D has a feature for each point in use, however close together they are: look at and between them too.
+    aim = Aim(prior.certificate.information, task.tol)
+    # D has a feature for each point in use, however close together they are: the searches look at them too.
     used = prior.points[in_support(prior)]
+    if task.experiment.sampled and task.study.geometry.has_moving_support:
+        return Found(prior, _on_the_scan(risk, scan))
+    if len(scan.axes) == 1:
+        return Found(prior, _on_a_line(task, scan, risk, used, aim))
+    if task.experiment.sampled:
+        return Found(prior, _on_draws(task, scan, risk, used, aim, thorough))
+    return Found(prior, _in_a_box(task, scan, risk, used, aim, thorough))
+
+
+def _on_the_scan(risk: Risk, scan: Scan) -> Peaks:
+    """Only the points that were drawn from have rows. A grid of spacing h loses about h² / 16 on each axis."""
+    values = risk(scan.points)
+    steps = [np.diff(ruler.position(x)).max() for ruler, x in zip(scan.rulers, scan.axes, strict=True)]
+    return Peaks(scan.points, values, values.max() + np.square(steps).sum() / 10, (scan.points, values))
+
+
+def _on_a_line(task: Task, scan: Scan, risk: Risk, used: Array, aim: Aim) -> Peaks:
+    ruler, ragged = scan.rulers[0], task.study.geometry.has_moving_support
     pairs, middles = scan.between(used)
-    if len(scan.axes) > 1:
-        axes, starts = scan.axes, np.vstack([used, middles]) if thorough and not task.experiment.sampled else used
-        if not task.experiment.sampled:
-            return Found(prior, search_box(risk, axes, scan.rulers, starts, level, task.tol, thorough, _first_5000))
-        if len(axes) > 2 and has_cheap_distances(task):
-            axes, starts = [evenly(axis, 3) for axis in axes], np.vstack([used, unlike(task, scan, 0.35)])
-        distinct = partial(_distinct, task, radius=0.5, most=160)
-        return Found(prior, search_box(risk, axes, scan.rulers, starts, level, task.tol, thorough, distinct))
     crowded = np.diff(scan.arcs(used)[pairs, 0])[:, 0] < 1.8 * scan.spacing
     extra = [used[pairs[crowded]], middles[crowded]] if task.experiment.banded else [used, middles]
-    x = np.unique(np.concatenate([scan.axes[0], *(points.ravel() for points in extra)]))
-    distinct = np.append(np.diff(x) > 1e-7 * scan.rulers[0].unit(x[:-1]), True) | np.isin(x, scan.rulers[0].landmarks)
-    return Found(prior, search_line(risk, x[distinct], level, task.tol, task.study.geometry.has_moving_support))
+    # On ragged values the search takes a peak to be concave, which a cusp is not: its tip has to be given.
+    landmarks = np.append(ruler.landmarks, scan.creases(task).points) if ragged else ruler.landmarks
+    x = np.unique(np.concatenate([scan.axes[0], landmarks, *(points.ravel() for points in extra)]))
+    distinct = np.append(np.diff(x) > 1e-7 * ruler.unit(x[:-1]), True) | np.isin(x, landmarks)
+    return search_line(risk, x[distinct], aim.level, aim.tol, ragged)
+
+
+def _on_draws(task: Task, scan: Scan, risk: Risk, used: Array, aim: Aim, thorough: bool) -> Peaks:
+    """Each value of D is dear, so only unlike points are climbed from."""
+    starts = used
+    if len(scan.axes) > 2 and has_cheap_distances(task):
+        starts = np.vstack([used, unlike(task, scan, 0.35)])
+        scan = replace(scan, axes=[evenly(axis, 3) for axis in scan.axes])
+    distinct = partial(_distinct, task, radius=0.5, most=160)
+    return _estimated(climb_from_scan(risk, scan, starts, aim, thorough, distinct), aim)
+
+
+def _in_a_box(task: Task, scan: Scan, risk: Risk, used: Array, aim: Aim, thorough: bool) -> Peaks:
+    starts = np.vstack([used, scan.between(used)[1]]) if thorough else used
+    peaks = climb_from_scan(risk, scan, starts, aim, thorough, _best_starts)
+    along = scan.creases(task).peaks(risk, aim, thorough) if len(scan.axes) == 2 else Tops.exact(risk, used[:0])
+    if thorough and not task.study.geometry.has_moving_support:
+        return bounded(risk, scan, peaks, along, aim)
+    return _estimated(with_creases(peaks, along), aim)
+
+
+def _estimated(peaks: Peaks, aim: Aim) -> Peaks:
+    """Add to the ceiling what a climb to the level may still expect to gain when it stops."""
+    return peaks._replace(ceiling=peaks.ceiling + float(aim.allowance(np.array(aim.level))))

@@ -79,6 +79,7 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
     points, start = _joined(*(earlier or (base[:0], np.zeros(0))), base, extremes)
     kept = np.vstack([base, extremes]) if len(scan.axes) == 1 else extremes
     best, least, radius, stalled, pause, setbacks = None, np.inf, 0.6, 0, 0, 0
+    confirms = len(scan.axes) > 1 and not task.experiment.sampled
     while stalled < 10:
         asked = max(goal / (100 if task.experiment.sampled and share < 0.01 else 4), min(least, 1e-3) * share)
         weighed = task.weigh(points, start if start.any() else None, asked)
@@ -98,7 +99,7 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
             pause, radius = (1, radius) if setbacks % 3 else (2, radius / 2)
         if atoms and found.gap > max(0.05, 30 * least):
             atoms, radius, found = None, radius / 2, search(task, scan, weighed)
-        if found.gap <= goal and len(scan.axes) > 1 and not task.experiment.sampled:
+        if found.gap <= goal and confirms:
             found = search(task, scan, found.prior, thorough=True)
         task.report(found.gap)
         if task.experiment.sampled and task.study.geometry.has_moving_support:
@@ -113,7 +114,8 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
         if not task.experiment.sampled:
             useful |= prior.certificate.scores > prior.certificate.information - found.gap / 10
         points, start = _joined(prior.points[useful], prior.weights[useful], kept, _new_points(task, scan, found))
-    return best or found
+    found = best or found
+    return search(task, scan, found.prior, thorough=True) if confirms else found
 
 
 def _atoms(task: Task, scan: Scan, prior: Prior, radius: float, goal: float) -> Prior | None:

@@ -7,6 +7,9 @@ import numpy as np
 
 from refprior.arrays import Array, blocks, product
 from refprior.model.scan import Ruler
+from refprior.optimum.bends import inputs_of
+from refprior.optimum.creases import Creases
+from refprior.optimum.task import Task
 
 SCAN_SPACING = 0.4  # for several parameters, where the budget of points allows
 
@@ -19,6 +22,7 @@ class Scan:
     axes: list[Array]
     spacing: float
     covers: dict[float, Array] = field(default_factory=dict)  # by radius
+    _creases: list[Creases] = field(default_factory=list)  # empty until they are asked for
 
     @classmethod
     def over(cls, rulers: list[Ruler], most: int = 250_000) -> "Scan":
@@ -34,6 +38,13 @@ class Scan:
     @property
     def points(self) -> Array:
         return product(self.axes)
+
+    def creases(self, task: Task) -> Creases:
+        """Where the link or the cost is rough on the lines of a scan of one or two parameters."""
+        if not self._creases:
+            inputs = inputs_of(task, np.array([axis[len(axis) // 2] for axis in self.axes]))
+            self._creases.append(Creases.on(inputs, self.axes))
+        return self._creases[0]
 
     def spread(self, points: Array, weights: Array, ratio: float) -> tuple[Array, Array] | None:
         """A prior from ``ratio`` times the sample size, blurred over what it could not resolve."""

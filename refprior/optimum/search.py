@@ -1,15 +1,15 @@
-"""Finding the maxima of D over the whole range: a scan, then a polish of each peak that could matter."""
+"""Finding the maxima of D along a line: a scan, then a polish of each peak that could matter."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from refprior.arrays import Array, product
+from refprior.arrays import Array
 from refprior.model.scan import Ruler
-from refprior.quadrature.stencil import Stencil
+from refprior.optimum.zoom import Risk
 
-Risk = Callable[[Array], Array]
+_PAST_A_JUMP = 0.2  # standard errors along a ruler, which from either side of a jump reach the stretch beside it
+_COLLAPSED = 1e-6  # a unit this much shorter than its neighbour's measures a jump
 
 
 class Peaks(NamedTuple):
@@ -20,7 +20,21 @@ class Peaks(NamedTuple):
 
 
 def units(rulers: list[Ruler], points: Array) -> Array:
-    return np.column_stack([ruler.unit(x) for ruler, x in zip(rulers, points.T, strict=True)])
+    """The change of each coordinate that makes about one standard error at each point."""
+    if len(rulers) == 1:
+        return rulers[0].unit(points[:, 0])[:, None]
+    return np.column_stack([_unit_beside_jumps(ruler, x) for ruler, x in zip(rulers, points.T, strict=True)])
+
+
+def _unit_beside_jumps(ruler: Ruler, x: Array) -> Array:
+    """A ruler has a jump wherever any line along its axis has one, and most points with that x are far from it."""
+    unit = ruler.unit(x)
+    suspect = np.flatnonzero(unit < _COLLAPSED * np.ptp(ruler.ends))
+    if len(suspect):
+        beside = ruler.point(ruler.position(x[suspect]) + np.array([[-_PAST_A_JUMP], [_PAST_A_JUMP]]))
+        wider = ruler.unit(beside).max(0)
+        unit[suspect] = np.where(unit[suspect] < _COLLAPSED * wider, wider, unit[suspect])
+    return unit
 
 
 def corners(rulers: list[Ruler]) -> Array:
@@ -86,74 +100,3 @@ def _ceilings(x: Array, values: Array, intervals: Array, ragged: bool) -> Array:
     repeats = (np.pad(values, 3, constant_values=np.nan)[i[:, None] + np.arange(8)] == higher[:, None]).sum(1)
     rise = np.where(repeats > 2, np.abs(values[i + 1] - values[i]), np.maximum(rise, 0))
     return higher + np.where(np.nextafter(x[i], np.inf) < x[i + 1], rise, 0)
-
-
-def search_box(
-    risk: Risk,
-    axes: list[Array],
-    rulers: list[Ruler],
-    starts: Array,
-    level: float,
-    tol: float,
-    thorough: bool,
-    distinct: Callable[[Array], Array],
-) -> Peaks:
-    """Climb from ``starts`` and from the scan's maxima; ``distinct`` picks among those, best first.
-
-    Along a ridge, the scan's maxima only show where the grid comes closest to it. A ``thorough`` search starts
-    from every point that is a maximum along any one axis.
-    """
-    grid = product(axes)
-    scanned = risk(grid)
-    table = (scanned + 1e-14 * np.random.default_rng(0).random(len(grid))).reshape([len(axis) for axis in axes])
-    crests = np.zeros(table.shape, dtype=int)
-    for k, axis in enumerate(axes):
-        index = np.arange(len(axis))
-        crests += (table >= table.take(index - 1 + (index == 0), k)) & (table >= table.take(index + 1, k, mode="clip"))
-    found = np.flatnonzero(crests >= (max(len(axes) - 1, 1) if thorough else len(axes)))
-    points, values = np.vstack([starts, grid[found]]), np.append(risk(starts), scanned[found])
-    order = np.argsort(-values)
-    order = order[distinct(points[order])]
-    points, values = _climb(risk, rulers, points[order], values[order], level, tol)
-    return Peaks(points, values, float(values.max() + tol / 20), (grid, scanned))
-
-
-def _climb(
-    risk: Risk, rulers: list[Ruler], points: Array, values: Array, level: float, tol: float
-) -> tuple[Array, Array]:
-    """Newton's method in a trust region from every point at once; a better stencil point is taken too."""
-    low, high = corners(rulers)
-    radius, active = np.full(len(points), 0.5), np.arange(len(points))
-    for _ in range(30):
-        centres, unit = points[active], units(rulers, points[active])
-        stencil = Stencil.around(centres, unit, np.clip(radius[active, None] / 20, 1e-4, 0.02), low, high)
-        near = risk(stencil.flat).reshape(len(active), -1)
-        gradient, hessian = stencil.derivatives(values[active], near)
-        curvature, frame = np.linalg.eigh(hessian)
-        slope = np.einsum("pij,pi->pj", frame, gradient)
-        moves = slope / np.maximum(-curvature, np.abs(slope) / radius[active, None] + 1e-300)
-        promised = (moves * (slope + curvature * moves / 2)).sum(1)
-        trials = np.clip(centres + np.einsum("pij,pj->pi", frame, moves) * stencil.free * unit, low, high)
-        tried = risk(trials)
-        held = tried - values[active] > 0.2 * promised
-        options, choices = (
-            np.column_stack([values[active], tried, near]),
-            np.hstack([centres[:, None], trials[:, None], stencil.points]),
-        )
-        best, rows = options.argmax(1), np.arange(len(active))
-        gain = options[rows, best] - values[active]
-        points[active], values[active] = choices[rows, best], options[rows, best]
-        length = np.abs(moves).max(1)
-        at_limit = length > 0.99 * radius[active]
-        radius[active] = np.where(
-            held | (best > 1) & (length == 0),
-            np.minimum(radius[active] * (1 + at_limit), 2),
-            np.maximum(length, radius[active] / 4) / 3,
-        )
-        enough = np.maximum(tol / 20, 0.05 * np.abs(values[active] - level))
-        # A gain that the trust region or the stencil's size has cut short says nothing of what is left.
-        expected = np.maximum(promised, gain) * np.where(best > 1, 30, np.where(at_limit, 4, 1))
-        active = active[(expected > enough) & (radius[active] > 1e-5)]
-        if not len(active):
-            break
-    return points, values
