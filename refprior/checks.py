@@ -12,6 +12,8 @@ from refprior import limits
 from refprior.arrays import Array
 from refprior.errors import InputError
 
+_MOST_DIMENSIONS = 64  # of a NumPy array
+
 
 def brief(value: Any) -> str:
     """A value as it goes into a message."""
@@ -19,8 +21,22 @@ def brief(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+def require_unmasked(name: str, value: Any) -> None:
+    """Refuse masked values, also within lists: NumPy's conversions drop the mask, and keep what it hides."""
+    if _has_masked(value):
+        raise InputError(f"{name} has masked values: leave them out, or fill them in", name)
+
+
+def _has_masked(value: Any, depth: int = 0) -> bool:
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
+    may_hold_one = any(issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in set(map(type, value)))
+    return may_hold_one and depth < _MOST_DIMENSIONS and any(_has_masked(item, depth + 1) for item in value)
+
+
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """A real number strictly between ``low`` and ``high``."""
+    require_unmasked(name, value)
     if getattr(value, "shape", None) == ():
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real) or not low < value < high:  # type: ignore[operator]
@@ -32,6 +48,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def count(name: str, value: Any, low: int = 1, high: int = limits.SAMPLE_SIZE) -> int:
     """A whole number, which may be written as a float such as ``1e6``."""
+    require_unmasked(name, value)
     if getattr(value, "shape", None) == ():
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high or value % 1:
@@ -49,6 +66,7 @@ def sample_sizes(n: Any) -> list[int]:
 
 def real_array(name: str, value: Any) -> Array:
     """A float64 array."""
+    require_unmasked(name, value)
     try:
         array = np.asarray(value)
     except ValueError:

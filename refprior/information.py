@@ -1,5 +1,7 @@
 """Mutual information, and the entropy and divergences of arrays of masses. All in nats."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from refprior.arrays import Array, Value, namespace
 from refprior.errors import InputError
 
 __all__ = ["entropy", "hellinger", "jeffreys_divergence", "jensen_shannon", "kl", "mutual_information"]
+
+_SUM_TOLERANCE = 1e-5  # passes a long sum in float32, and moves the information by about as much
 
 
 def floored_log(mass: Value) -> Value:
@@ -27,24 +31,79 @@ def mutual_information(weights: Value, matrix: Value) -> Any:
     """I(Θ;T) = H(pW) - Σ p H(W_θ) for the prior p and the likelihood W, a row for each θ.
 
     Pure JAX, in the caller's precision: it works under ``jit``, ``grad`` and ``vmap``, and its value and
-    gradient are finite at exact zeros. Only shapes are checked.
+    gradient are finite at exact zeros.
+
+    Args:
+        weights: masses that sum to 1.
+        matrix: a row of such masses for each weight. Of an argument that JAX is tracing, only the shape is checked.
 
     >>> round(float(mutual_information([0.5, 0.5], [[1, 0], [0, 1]])), 4)
     0.6931
     """
     import jax
-    import jax.numpy as jnp
 
-    weights, matrix = jnp.asarray(weights), jnp.asarray(matrix)
-    if matrix.ndim != 2 or weights.shape != matrix.shape[:1]:
+    weights = _real_or_traced("weights", weights)
+    matrix = _real_or_traced("matrix", matrix)
+    if matrix.ndim != 2 or weights.shape != matrix.shape[:1] or not matrix.size:
         raise InputError(f"weights of shape {weights.shape} do not match the rows of a {matrix.shape} matrix")
     with jax.default_matmul_precision("highest"):
-        return jax.jit(_objective)(weights, matrix)
+        information, sound = _compiled_information()(weights, matrix)
+    if isinstance(sound, jax.core.Tracer) or not sound:
+        for name, masses in {"weights": weights, "matrix": matrix}.items():
+            if not isinstance(masses, jax.core.Tracer):
+                _require_distributions(name, np.asarray(masses))
+    return information
 
 
-def _objective(weights: Value, matrix: Value) -> Value:
-    weights, matrix = 1.0 * weights, 1.0 * matrix
-    return row_entropies(weights @ matrix) - weights @ row_entropies(matrix)
+def _real_or_traced(name: str, value: Any) -> Value:
+    """An array of real numbers. One that is JAX's stays where it is."""
+    import jax
+
+    checks.require_unmasked(name, value)
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        return np.asarray(value)
+    if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value)):
+        return checks.real_array(name, value)
+    array = value if isinstance(value, jax.Array) else jax.numpy.asarray(value)
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype.name} values", name)
+    return array
+
+
+@cache
+def _compiled_information() -> Callable[[Value, Value], tuple[Value, Value]]:
+    """The information, and whether its arguments are sound: one pass on the device, where a check in NumPy is two."""
+    import jax
+
+    def information(weights: Value, matrix: Value) -> tuple[Value, Value]:
+        weights, matrix = 1.0 * weights, 1.0 * matrix
+        sound = _are_distributions(weights).all() & _are_distributions(matrix).all()
+        return row_entropies(weights @ matrix) - weights @ row_entropies(matrix), sound
+
+    return jax.jit(information)
+
+
+def _are_distributions(masses: Value) -> Value:
+    """For each row, whether it has no negative mass and sums to 1."""
+    import jax.numpy as jnp
+
+    xp = namespace(masses)
+    rounding = float(jnp.finfo(masses.dtype).eps) if jnp.issubdtype(masses.dtype, jnp.floating) else 0.0
+    sums = xp.where(masses < 0, xp.nan, masses).sum(-1)
+    return abs(sums - 1) <= max(_SUM_TOLERANCE, 2 * rounding)
+
+
+def _require_distributions(name: str, masses: Array) -> None:
+    sound = np.atleast_1d(_are_distributions(masses))
+    if sound.all():
+        return
+    index = int(sound.argmin())
+    row = np.atleast_2d(masses)[index].astype(float)
+    which = f"row {index} of the matrix" if masses.ndim == 2 else "the weights"
+    if not (row >= 0).all():
+        raise InputError(f"{which} must be probabilities, but one is {row[~(row >= 0)][0]:g}", name)
+    hint = ". For a table of counts, divide each row by its sum, and pass the rows' shares as the weights"
+    raise InputError(f"{which} must sum to 1, not {row.sum():.8g}{hint if masses.ndim == 2 else ''}", name)
 
 
 def _masses(**arrays: Any) -> list[Array]:

@@ -65,3 +65,25 @@ print(before, jax.jit(lambda p: p * dose)(0.5).dtype, jnp.ones(1).dtype, best.we
 """
     own = "float64" if x64 == "1" else "float32"
     assert output_of(python(code, JAX_ENABLE_X64=x64)).split() == [own, own, own, "float64"]
+
+
+@pytest.mark.parametrize(
+    ("weights", "matrix", "message"),
+    [
+        ([0.5, 0.5], [[30, 10], [5, 55]], "row 0 of the matrix must sum to 1, not 40. For a table of counts"),
+        ([0.5, 0.5], [[0.5, 0.5], [1.5, -0.5]], "row 1 of the matrix must be probabilities, but one is -0.5"),
+        ([1, 1], np.eye(2), "the weights must sum to 1, not 2"),
+        ([np.nan, 1], np.eye(2), "the weights must be probabilities, but one is nan"),
+    ],
+)
+def test_concrete_arguments_must_be_distributions(weights, matrix, message):
+    for convert in (np.asarray, jax.numpy.asarray, list):
+        with pytest.raises(rp.InputError, match=message):
+            rp.mutual_information(convert(weights), convert(matrix))
+
+
+@pytest.mark.parametrize("transform", [jax.jit, jax.grad])
+def test_a_concrete_matrix_is_checked_beside_traced_weights(transform):
+    counts = jax.numpy.array([[30, 10], [5, 55]])
+    with pytest.raises(rp.InputError, match="table of counts"):
+        transform(lambda p: rp.mutual_information([p, 1 - p], counts))(0.5)
