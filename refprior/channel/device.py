@@ -20,8 +20,15 @@ from refprior.channel.gram import DenseGram, Gram, Solve
 from refprior.information import row_entropies
 
 
-def has_devices(entries: int) -> bool:
-    """Whether JAX has more than one plain CPU, and room there for the matrix and its working copies."""
+def has_devices(entries: int, budget: float) -> bool:
+    """Whether JAX has more than one plain CPU, and room there for the matrix and its working copies.
+
+    Args:
+        entries: the size of the matrix.
+        budget: the bytes that one process's share of it may take.
+    """
+    if 8 * entries > budget * jax.process_count():
+        return False
     if jax.default_backend() == "cpu":
         return jax.device_count() > 1
     room = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", np.inf)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from refprior import checks
 from refprior.arrays import Array, blocks
 from refprior.channel.base import Channel
 from refprior.channel.dense import Dense
@@ -17,18 +18,24 @@ ROW_SUM_TOLERANCE = 1e-6  # passes rows that were normalised in float32
 _DEVICE_ENTRIES = 2**20  # below this a device's latency costs more than it saves
 
 
-def on_devices(matrix: Array) -> Channel | None:
-    """The matrix on JAX's devices, if it is large and there is a GPU or more than one device."""
+def on_devices(matrix: Array, budget: float = np.inf) -> Channel | None:
+    """The matrix on JAX's devices, if it is large and there is a GPU or more than one device.
+
+    Args:
+        matrix: a stochastic matrix.
+        budget: the bytes that one process's share of it may take.
+    """
     # Importing JAX takes a second, and without it or a plugin there can be no device to find.
     if matrix.size < _DEVICE_ENTRIES or not ("jax" in sys.modules or find_spec("jax_plugins")):
         return None
     from refprior.channel import device
 
-    return device.OnDevice.of(matrix) if device.has_devices(matrix.size) else None
+    return device.OnDevice.of(matrix) if device.has_devices(matrix.size, budget) else None
 
 
 def as_matrix(matrix: Any) -> Array:
     """An array of two dimensions, uncopied if it is one already."""
+    checks.require_unmasked("matrix", matrix)
     try:
         array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
     except ValueError:
@@ -70,7 +77,7 @@ def checked_row_sums(
 
 def matrix_channel(matrix: Array, budget: float) -> Channel:
     sums = checked_row_sums(matrix)
-    if placed := on_devices(matrix):
+    if placed := on_devices(matrix, budget):
         return placed
 
     def build(rows: Array) -> Channel:

@@ -1,23 +1,30 @@
 """Channels that do not fit in memory: blocks of rows are made again for each pass."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
-import psutil
 
 from refprior import checks
 from refprior.arrays import Array, blocks
 from refprior.channel.base import Channel
 from refprior.channel.gram import DenseGram, Gram
+from refprior.channel.memory import usable_memory
 from refprior.errors import InputError
 
 Build = Callable[[Array], Channel]
 
+_DEFAULT_SHARE = 0.25  # of the usable memory: a solver also holds working copies of the channel
+
+
+@cache
+def _default_budget() -> float:
+    return _DEFAULT_SHARE * usable_memory()
+
 
 def memory_budget(memory: float | None) -> float:
-    """The bytes that a stored channel may take: by default, a quarter of the machine's memory."""
-    return psutil.virtual_memory().total / 4 if memory is None else checks.number("memory", memory, 0)
+    """The bytes that a stored channel may take: by default, a quarter of the machine's or container's memory."""
+    return _default_budget() if memory is None else checks.number("memory", memory, 0)
 
 
 def require_memory(what: str, entries: float, budget: float, remedy: str) -> None:
