@@ -92,6 +92,8 @@ def run(
         if "summary.json" in results.folder.written:
             report.warn(f"What was finished is in {results.folder.current}")
         raise
+    finally:
+        results.folder.release()
     report.say(f"Results are in {out}" + (f"; the earlier ones are now in {earlier}" if earlier else ""))
     for line in missed:
         report.warn(f"NOT CONVERGED: {line}")
