@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.nodes import Node, ScalarNode, SequenceNode
 
 from refprior import checks, limits
 from refprior.errors import InputError
@@ -14,6 +14,7 @@ from refprior.errors import InputError
 Keys = tuple[str, ...]
 _TAGS = {f"tag:yaml.org,2002:{name}": name in ("int", "float", "bool", "null") for name in
          ("int", "float", "bool", "null", "str", "timestamp", "value", "merge", "seq", "map")}  # fmt: skip
+_MERGE = "tag:yaml.org,2002:merge"
 _TOO_DEEP = f"the config is nested more than {limits.CONFIG_DEPTH} levels deep"
 
 
@@ -74,12 +75,24 @@ def _folded(keys: Keys) -> Keys:
     return tuple(key if named and depth else key.strip().casefold() for depth, key in enumerate(keys))
 
 
+class _Built(NamedTuple):
+    """A value, how many values it holds, and how deep they go."""
+
+    value: Any
+    size: int
+    levels: int
+
+
+def _holding(value: Any, parts: list[_Built]) -> _Built:
+    return _Built(value, 1 + sum(part.size for part in parts), 1 + max((part.levels for part in parts), default=0))
+
+
 class _Reader:
     """Builds values from YAML's nodes, so that no tag is ever obeyed and each alias is counted as it expands."""
 
     def __init__(self, place: str, places: dict[Keys, str]) -> None:
         self._yaml, self._place, self._places = YAML(typ="safe", pure=True), place, places
-        self._built: dict[int, tuple[Any, int, int]] = {}
+        self._built: dict[int, _Built] = {}
 
     def _at(self, mark: Any) -> str:
         return self._place.replace("line {}", f"line {mark.line + 1}")
@@ -100,15 +113,14 @@ class _Reader:
             raise PlacedError(f"{whole}: {_TOO_DEEP}") from None
         except (AssertionError, ValueError, OverflowError) as error:  # an unknown %YAML version; a bad escape
             raise PlacedError(f"{whole}: not valid YAML: {error}") from None
-        return None if node is None else self._build(node, keys, 0)[0]
+        return None if node is None else self._build(node, keys, 0).value
 
-    def _build(self, node: Node, keys: Keys, depth: int) -> tuple[Any, int, int]:
-        """The value, how many values it holds, and how deep they go."""
+    def _build(self, node: Node, keys: Keys, depth: int) -> _Built:
         if id(node) not in self._built and depth <= limits.CONFIG_DEPTH:
             if node.tag not in _TAGS:
                 raise self._error(node, f"a config is plain data, and takes no tag such as {checks.brief(node.tag)}")
             if isinstance(node, ScalarNode):
-                self._built[id(node)] = self._scalar(node), 1, 0
+                self._built[id(node)] = _Built(self._scalar(node), 1, 0)
             else:
                 self._built[id(node)] = self._collection(node, keys, depth)
         value, size, levels = self._built.get(id(node), (None, 0, 0))
@@ -116,7 +128,7 @@ class _Reader:
             raise self._error(node, _TOO_DEEP)
         if size > limits.CONFIG_VALUES:
             raise self._error(node, f"aliases expand the config past the limit of {limits.CONFIG_VALUES:,} values")
-        return value, size, levels
+        return _Built(value, size, levels)
 
     def _scalar(self, node: ScalarNode) -> Any:
         if not _TAGS[str(node.tag)]:
@@ -126,20 +138,35 @@ class _Reader:
         except (ValueError, LookupError, YAMLError):
             raise self._error(node, f"{checks.brief(node.value)} is not a value of its kind") from None
 
-    def _collection(self, node: Node, keys: Keys, depth: int) -> tuple[Any, int, int]:
-        built: dict[Any, tuple[Any, int, int]] = {}
+    def _collection(self, node: Node, keys: Keys, depth: int) -> _Built:
         if isinstance(node, SequenceNode):
-            built = {index: self._build(item, keys, depth + 1) for index, item in enumerate(node.value)}
-        for key, item in node.value if isinstance(node, MappingNode) else ():
+            items = [self._build(item, keys, depth + 1) for item in node.value]
+            return _holding([item.value for item in items], items)
+        own: dict[str, _Built] = {}
+        merges: list[_Built] = []
+        values: dict[str, Any] = {}
+        for key, item in node.value:
             if not isinstance(key, ScalarNode):
                 raise self._error(key, "a key must be a name")
-            if key.value in built:
+            if key.value in own:
                 raise self._error(key, f"the key {checks.brief(key.value)} is given twice")
-            self._places[_folded((*keys, key.value))] = self._at(key.start_mark)
-            built[key.value] = self._build(item, (*keys, key.value), depth + 1)
-        values = {key: entry[0] for key, entry in built.items()}
-        size, levels = sum(e[1] for e in built.values()), max((e[2] for e in built.values()), default=0)
-        return list(values.values()) if isinstance(node, SequenceNode) else values, size + 1, levels + 1
+            if key.tag == _MERGE:
+                merges.append(self._build(item, keys, depth + 1))
+                values = self._merged(values, merges[-1].value, key)
+            else:
+                own[key.value] = self._build(item, (*keys, key.value), depth + 1)
+                values[key.value] = own[key.value].value
+                self._places[_folded((*keys, key.value))] = self._at(key.start_mark)
+        return _holding(values, [*own.values(), *merges])
+
+    def _merged(self, values: dict[str, Any], sources: Any, key: Node) -> dict[str, Any]:
+        """YAML's <<, which adds the keys of a mapping, or of each in a list, that are not there yet."""
+        merged = dict(values)
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, dict):
+                raise self._error(key, f"<< merges a mapping or a list of mappings, not {checks.brief(source)}")
+            merged |= {name: value for name, value in source.items() if name not in merged}
+        return merged
 
     def _error(self, node: Node, message: str) -> PlacedError:
         return PlacedError(f"{self._at(node.start_mark)}: {message}")

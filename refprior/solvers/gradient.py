@@ -16,7 +16,8 @@ class Gradient:
 
     The plain gradient p (D - I) vanishes where p does, which makes it slow; the ``natural`` gradient is D - I.
     The default optimiser is SGD on the natural gradient, with Nesterov's momentum k / (k + 3). An optimiser of
-    your own gets the plain gradient unless ``natural=True``.
+    your own gets the plain gradient unless ``natural=True``, which L-BFGS, line searches and Polyak's
+    step size cannot take.
 
     >>> solver = Gradient(optax.adam(0.1))
     """
@@ -30,6 +31,12 @@ class Gradient:
         if self.optimizer is not None and not hasattr(self.optimizer, "update"):
             raise InputError(
                 f"optimizer must be one of optax's, such as optax.adam(0.1), not {checks.brief(self.optimizer)}"
+            )
+        if self.natural and self.optimizer is not None and _needs_true_gradient(self.optimizer):
+            raise InputError(
+                "this optimizer works from the curvature or the values of the objective, and so needs its true "
+                "gradient: leave out natural=True, or use one such as optax.sgd or optax.adam",
+                "solver",
             )
 
     def iterate(self, problem: Problem, start: Array | None, tol: float) -> Iterator[Progress]:
@@ -59,3 +66,24 @@ class Gradient:
             value_fn=lambda trial: -objective(trial),
         )
         return state, logits + updates
+
+
+def _needs_true_gradient(optimizer: Any) -> bool:
+    """Whether an optimiser estimates curvature from its gradients, or sizes its steps by the objective's values."""
+    import jax
+    import optax
+
+    logits = jax.numpy.zeros(2)
+    state = optimizer.init(logits)
+
+    def holds(kind: type) -> bool:
+        parts = jax.tree.leaves(state, is_leaf=lambda part: isinstance(part, kind))
+        return any(isinstance(part, kind) for part in parts)
+
+    # A schedule that only watches the value for a plateau does not relate it to the gradient.
+    watched = {"value": 0.0} if holds(optax.contrib.ReduceLROnPlateauState) else {}
+    try:
+        jax.eval_shape(optimizer.update, logits, state, logits, **watched)
+    except TypeError:  # it lacks an argument: value, grad or value_fn
+        return True
+    return holds(optax.ScaleByLBFGSState)
