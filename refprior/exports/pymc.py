@@ -56,7 +56,7 @@ def smooth_variables(
     u = pm.Flat(f"{prefix}{'_'.join(names)}_unbounded", shape=len(names))
     spread = np.linalg.inv(spec.whitening)
     y = spec.shift + (u * spread).sum(-1)
-    pm.Potential(f"{prefix}{'_'.join(names)}_prior", spec.log_density_at(u, xp) + np.linalg.slogdet(spread)[1])
+    pm.Potential(f"{prefix}{'_'.join(names)}_prior", spec.table(u, xp) + np.linalg.slogdet(spread)[1])
     values: list[Value] = []
     for k, axis in enumerate(spec.axes):
         low, high = (

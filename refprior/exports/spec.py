@@ -6,8 +6,8 @@ import numpy as np
 
 from refprior.arrays import Array, Value
 from refprior.errors import NotApplicableError
+from refprior.exports.log_table import LogTable
 from refprior.quadrature.axis import Axis
-from refprior.quadrature.table import Table, interpolate
 
 
 @dataclass(frozen=True)
@@ -18,22 +18,16 @@ class Tabulated:
     axes: list[Axis]
     shift: Array
     whitening: Array
-    table: Table
+    table: LogTable
     # For each dependent range, its lower and upper planes in the earlier parameters; None if it has curved edges.
     bounds: dict[str, tuple[Array, Array] | None]
-
-    def log_density_at(self, u: Value, xp: Value) -> Value:
-        """The log density of y, at the table's own coordinates."""
-        return interpolate(self.table.edges, self.table.values, u, xp)
-
-    def log_density_of_line(self, y: Value, xp: Value) -> Value:
-        return self.log_density_at(((y - self.shift)[..., None, :] * self.whitening).sum(-1), xp)
 
     def log_density(self, box: Value, xp: Value = np) -> Value:
         """Of the box coordinates, along the last axis."""
         y = [xp.clip(axis.coordinate(box[..., k], xp), -200, 200) for k, axis in enumerate(self.axes)]
         slopes = sum(axis.log_slope(column, xp) for axis, column in zip(self.axes, y, strict=True))
-        return self.log_density_of_line(xp.stack(y, axis=-1), xp) - slopes
+        u = ((xp.stack(y, axis=-1) - self.shift)[..., None, :] * self.whitening).sum(-1)
+        return self.table(u, xp) - slopes
 
     def planes(self, k: int) -> list[list[list[float]]]:
         """The lower and the upper planes of a dependent range: slopes, then the constant. A fixed range has none."""

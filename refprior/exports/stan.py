@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refprior.arrays import Array
+from refprior.exports.log_table import HEADROOM
 from refprior.exports.spec import Tabulated
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.table import BASIS, DEGREE
@@ -137,33 +138,34 @@ def smooth_program(spec: Tabulated, order: list[str], name: str) -> StanProgram:
         ends = _ends(spec, k, list(words.values()))
         bounds = ", ".join(f"{side}=({end})" for side, end in zip(("lower", "upper"), ends, strict=True) if end)
         declarations.append(f"  real{f'<{bounds}>' if bounds else ''} {word};")
-    table = spec.table
-    blocks = [spec.shift, spec.whitening.T, BASIS.T, *table.edges, table.values]
+    table = spec.table.table
+    blocks = [spec.shift, spec.whitening.T, BASIS.T, spec.table.slopes, *table.edges, table.values]
     numbers = np.concatenate([np.ravel(block) for block in blocks])
     code = f"""functions {{
   // The log density of theta = [{", ".join(words[key] for key in order)}]'. The table holds piecewise polynomials in
-  // unbounded coordinates, which go on straight beyond their ends.
+  // unbounded coordinates, each kept from rising far above its nodes, and a slope for beyond each end.
   real {name}_lpdf(vector theta, data vector table) {{
     int D = {size};
     int K = {DEGREE + 1};
     array[D] int panels = {{{", ".join(str(len(edges) - 1) for edges in table.edges)}}};
     vector[D] y = [{", ".join(y for y, _ in pairs)}]';
     vector[D] u = to_matrix(segment(table, D + 1, D * D), D, D) * (y - head(table, D));
-    int at = D + D * D + K * K;
+    int slopes = D + D * D + K * K;
+    int at = slopes + 2 * D;
+    real beyond = 0;
     array[{(DEGREE + 1) ** size}] int index = rep_array(0, {(DEGREE + 1) ** size});
     vector[{(DEGREE + 1) ** size}] share = rep_vector(1, {(DEGREE + 1) ** size});
     int count = 1;
     for (d in 1:D) {{
+      real nearest = u[d];
+      if (u[d] < table[at + 1]) nearest = table[at + 1];
+      if (u[d] > table[at + panels[d] + 1]) nearest = table[at + panels[d] + 1];
+      beyond += (u[d] < nearest ? -table[slopes + d] : table[slopes + D + d]) * (u[d] - nearest);
       int panel = 1;
-      while (panel < panels[d] && u[d] > table[at + panel + 1]) panel += 1;
-      real t = 2 * (u[d] - table[at + panel]) / (table[at + panel + 1] - table[at + panel]) - 1;
-      real inside = fmin(fmax(t, -1), 1);
-      real power = 1;
+      while (panel < panels[d] && nearest > table[at + panel + 1]) panel += 1;
+      real t = 2 * (nearest - table[at + panel]) / (table[at + panel + 1] - table[at + panel]) - 1;
       row_vector[K] powers = rep_row_vector(1, K);
-      for (k in 1:(K - 1)) {{
-        powers[k + 1] = power * (inside + k * (t - inside));
-        power *= inside;
-      }}
+      for (k in 1:(K - 1)) powers[k + 1] = powers[k] * t;
       row_vector[K] weights = powers * to_matrix(segment(table, D + D * D + 1, K * K), K, K);
       array[count] int old_index = index[1:count];
       vector[count] old_share = share[1:count];
@@ -177,7 +179,8 @@ def smooth_program(spec: Tabulated, order: list[str], name: str) -> StanProgram:
       at += panels[d] + 1;
     }}
     for (i in 1:count) index[i] += at + 1;
-    return dot_product(share, table[index]) - ({" + ".join(slope for _, slope in pairs)});
+    real inside = fmin(dot_product(share, table[index]), max(table[index]) + {HEADROOM!r});
+    return inside + beyond - ({" + ".join(slope for _, slope in pairs)});
   }}
 }}
 data {{

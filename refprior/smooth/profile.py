@@ -27,7 +27,7 @@ def finite_span(function: Callable[[Array], Array], axes: list[Axis], most: floa
     return np.array(spans).T
 
 
-def _filled(table: Table) -> Table:
+def filled(table: Table) -> Table:
     """Where rounding has lost a value, the nearest one towards the middle."""
     values = np.where(np.isfinite(table.values), table.values, np.nan)
     for k, edges in enumerate(table.edges):
@@ -41,7 +41,23 @@ def _filled(table: Table) -> Table:
 def log_table(
     function: Callable[[Array], Array], axes: list[Axis], tol: float, most: int, reach: float = 24, sure: float = 10
 ) -> Table:
-    """A function of the axes' y. Less is asked of it beyond ``sure``, where rounding grows, and where it has sunk."""
+    """``raw_log_table``, with finite values throughout."""
+    return filled(raw_log_table(function, axes, tol, most, reach, sure))
+
+
+def raw_log_table(
+    function: Callable[[Array], Array], axes: list[Axis], tol: float, most: int, reach: float = 24, sure: float = 10
+) -> Table:
+    """A table of a function's own values, finite or not.
+
+    Args:
+        function: of rows of the axes' y.
+        axes: the ranges.
+        tol: the error to aim at. Less is asked where the function has sunk far below its peak.
+        most: the most nodes.
+        reach: the greatest size of y in the table.
+        sure: the size of y beyond which less is asked, as rounding grows.
+    """
     edges = [
         np.unique(np.clip(_FIRST_EDGES if len(axes) < 3 else [-100, -5, 5, 100], *span))
         for span in finite_span(function, axes, reach).T
@@ -49,7 +65,7 @@ def log_table(
     trusted = np.array([np.minimum(np.abs(axis.reach(10, sure)), 100) for axis in axes])
 
     def errors(raw: Table) -> Iterator[Array]:
-        table = _filled(raw)
+        table = filled(raw)
         lost: Value = sum(
             np.ix_(
                 *(
@@ -66,7 +82,7 @@ def log_table(
             yield np.where(np.diff(own) > 1e-4 * DEGREE, error, 0)
 
     table = Table(edges, on_product(function, [nodes_of(e) for e in edges]))
-    return _filled(refined(function, table, errors, tol, most)[0])
+    return refined(function, table, errors, tol, most)[0]
 
 
 def trusted_span(table: Table) -> Array:

@@ -11,45 +11,28 @@ from refprior.arrays import Array, Value
 from refprior.errors import NotApplicableError
 from refprior.exports.spec import Tabulated
 from refprior.model.affine import bounds_by_parameter, planes
-from refprior.model.space import Dependent
-from refprior.quadrature.axis import Axis
-from refprior.smooth.chart import Coordinates
+from refprior.model.space import Dependent, Space
+from refprior.smooth.checked_table import checked_table
 from refprior.smooth.density import Smooth
-from refprior.smooth.profile import log_table
 
 _POOL = 2**17  # draws for NumPyro's ``sample`` to pick from: far more than a prior predictive check takes
 
 
-def _coordinates(density: Smooth) -> Coordinates | None:
-    """Whitened ones, where the mass is too narrow or too far out for the plain ones."""
-    if not density.proper:
-        return None
-    own = density.chart.coordinates
-    u, masses = density.chart.grid(2e4)
-    y = own.line(u)
-    mean, covariance = masses @ y, np.atleast_2d(np.cov(y.T, aweights=masses, bias=True))
-    plain = density.space.line_of(density.space.locate(own.parameters(u)[0])[0])
-    spread = np.linalg.eigvalsh(np.atleast_2d(np.cov(plain.T, aweights=masses, bias=True)))[0]
-    if spread > 0.3 and np.abs(masses @ plain).max() < 5:
-        return None
-    return Coordinates(density.space, own.axes, mean, np.linalg.cholesky(covariance))
+def _bounds(space: Space) -> dict[str, tuple[Array, Array] | None]:
+    """The planes that bound each dependent range; None where the edges are curved."""
+    rows = None if space.is_box else planes(space)
+    found = [None] * len(space) if rows is None else bounds_by_parameter(rows)
+    return {name: b for name, b in zip(space.names, found, strict=True) if isinstance(space.ranges[name], Dependent)}
 
 
 def tabulate(density: Smooth) -> Tabulated:
+    """The density in plain arrays, or an error that says why no table can follow it."""
     space = density.space
     if len(space) > limits.GRID_PARAMETERS:
         raise NotApplicableError(f"a table takes up to {limits.GRID_PARAMETERS} parameters")
-    whitened = _coordinates(density)
-    coordinates = whitened or Coordinates.plain(space)
-    offset = np.linalg.slogdet(coordinates.matrix)[1] + (density.log_normaliser or 0.0)
-    function = coordinates.pulled_back(density.formula.rows)
-    most = max([3000, 40_000, 120_000, 300_000][len(space) - 1] * density.formula.effort, 25 ** len(space))
-    axes = [Axis(-np.inf, np.inf)] * len(space) if whitened else space.axes
-    table = log_table(lambda u: function(u) - offset, axes, 1e-8 if len(space) < 3 else 1e-6, int(most))
-    rows = None if space.is_box else planes(space)
-    found = [None] * len(space) if rows is None else bounds_by_parameter(rows)
-    bounds = {name: b for name, b in zip(space.names, found, strict=True) if isinstance(space.ranges[name], Dependent)}
-    return Tabulated(space.names, coordinates.axes, coordinates.shift, np.linalg.inv(coordinates.matrix), table, bounds)
+    coordinates, table = checked_table(density)
+    whitening = np.linalg.inv(coordinates.matrix)
+    return Tabulated(space.names, coordinates.axes, coordinates.shift, whitening, table, _bounds(space))
 
 
 def numpyro_of(density: Smooth) -> Any:
