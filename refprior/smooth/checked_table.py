@@ -31,7 +31,7 @@ _MOST_RELATIVE_ERROR = 1e-2  # of an improper density, on average: as much as ro
 _MOST_CHART_ERROR = 0.1  # above this the chart does not know where the mass is, and so cannot check a table
 
 _GRID = 2e4  # nodes of the chart's rule, from which the probes are drawn
-_PROBES = 1500
+_PROBES = {1: 10_000, 2: 3000, 3: 1500, 4: 1500}  # fewer where a table is dearer to read
 _LEAST_PROBES = 300  # however dear the density
 _DIGITS = 4  # nearer an end than keeps this many digits, the density's own value is too rough to judge by
 _FARTHEST = 120.0  # the y up to which a density is asked for its value
@@ -145,7 +145,7 @@ def _mass_judge(density: Smooth, coordinates: Coordinates, function: LogFunction
 
 
 def _probe_count(density: Smooth) -> int:
-    return max(int(_PROBES * density.formula.effort), _LEAST_PROBES)
+    return max(int(_PROBES[len(density.space)] * density.formula.effort), _LEAST_PROBES)
 
 
 def _node_count(density: Smooth) -> int:
