@@ -24,6 +24,7 @@ from refprior.optimum.scan import SCAN_SPACING, Scan
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task
+from refprior.optimum.tidy import FAINT
 from refprior.optimum.window import FAR_SHARE, in_a_window, needs_window
 from refprior.progress import gap_bar
 from refprior.smooth.density import Smooth
@@ -200,6 +201,8 @@ def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
     crowded = np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < (np.inf if has_smooth_middle(prior) else APART)
     touching = heights > prior.certificate.information - 100 * task.tol
     resolved = touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
+    if price:  # far points that only hold the bound are no atoms of the optimum
+        resolved &= prior.weights > FAINT * prior.weights.max()
     if len(scan.axes) == 1 and task.study.geometry.has_moving_support:  # a density, with atoms at its ends
         resolved |= np.isin(points[:, 0], scan.rulers[0].ends) & (prior.weights > 3 / len(points))
     return resolved

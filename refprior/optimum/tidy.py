@@ -1,40 +1,80 @@
 """An optimum that has met its tolerance, put on as few points as its bound allows."""
 
-from refprior.optimum.atoms import can_slide, has_smooth_middle, merged, merged_where_isolated, slid
+import numpy as np
+
+from refprior.arrays import Array
+from refprior.optimum.atoms import can_slide, has_smooth_middle, in_support, merged, merged_where_isolated, slid
 from refprior.optimum.bound import Found, search
 from refprior.optimum.scan import Scan
-from refprior.optimum.task import Task
+from refprior.optimum.task import Prior, Task
+
+_LEAST_SLIDE = 0.01  # standard errors: points that were merged from closer than this are in place already
+FAINT = 1e-6  # of the largest weight: a lighter point adds too little information for its place to be known
 
 
 def tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: bool) -> Found:
-    """The same optimum on fewer points, as far as the bound survives it."""
+    """The same optimum on fewer points, as far as the bound survives it.
+
+    Args:
+        task: the problem.
+        scan: where D is looked at.
+        found: a prior whose gap is within ``goal``.
+        goal: the gap to keep to.
+        slid_already: whether its points have been merged and moved to their best places.
+    """
     sliding = not slid_already and can_slide(task, found.prior)
     smooth = has_smooth_middle(found.prior)
-    if slid_already:
-        radii = [0.02]
-    elif smooth:
-        radii = [0.15, 0.02, 1e-3] if sliding else [factor * task.tol**0.25 for factor in (0.5, 0.1, 1e-3)]
-    else:
-        radii = [0.6, 0.2, 0.02, 1e-5] if sliding or task.tol > 1e-7 else [0.02, 1e-5]
-    count = len(found.prior.weights)
+    radii = [0.02] if slid_already else _radii(task.tol, smooth, sliding)
+    tried = {len(found.prior.weights)}
     for radius in radii:
         if smooth:
-            points, weights = merged_where_isolated(
-                found.prior, scan.rulers[0], radius, 1e-3 if radius > radii[-1] else 1e-10
-            )
+            least = 1e-3 if radius > radii[-1] else 1e-10
+            points, weights = merged_where_isolated(found.prior, scan.rulers[0], radius, least)
         else:
             points, weights = merged(task, found.prior, scan.rulers, radius)
-        if len(points) in (count, len(found.prior.weights)):
+        if len(points) in tried:
             continue
-        count = len(points)
-        if sliding and radius > 0.01:
+        tried.add(len(points))
+        if sliding and radius > _LEAST_SLIDE:
             price = found.prior.certificate.price
             points, weights, *_ = slid(task, points, weights, scan.rulers, price, goal / 100, smooth)
-        if (excess := task.study.excess(points)) is not None and excess.min() > 0:
-            continue
-        prior = task.weigh(points, weights, goal / 10)
-        if prior.certificate.information > found.prior.certificate.information - goal:
-            tidy = search(task, scan, prior, thorough=True)
-            if tidy.gap <= goal:
-                return tidy
+        if tidy := _certified(task, scan, found.prior, points, weights, goal):
+            return tidy
     return found
+
+
+def _radii(tol: float, smooth: bool, sliding: bool) -> list[float]:
+    """The distances, in standard errors, within which to try merging points, the boldest first."""
+    if smooth and sliding:
+        return [0.15, 0.02, 1e-3]
+    if smooth:  # merging across a distance d loses about d⁴
+        return [factor * tol**0.25 for factor in (0.5, 0.1, 1e-3)]
+    return [0.6, 0.2, 0.02, 1e-5] if sliding or tol > 1e-7 else [0.02, 1e-5]
+
+
+def _certified(task: Task, scan: Scan, before: Prior, points: Array, weights: Array, goal: float) -> Found | None:
+    """The best prior on these points, if it is as good as the one ``before`` and its gap is within the goal."""
+    if before.certificate.price:
+        points, weights = _with_faint_points(task, before, points, weights)
+    excess = task.study.excess(points)
+    if excess is not None and excess.min() > 0:
+        return None
+    prior = task.weigh(points, weights, goal / 10)
+    if prior.certificate.information <= before.certificate.information - goal:
+        return None
+    tidy = search(task, scan, prior, thorough=True)
+    return tidy if tidy.gap <= goal else None
+
+
+def _with_faint_points(task: Task, before: Prior, points: Array, weights: Array) -> tuple[Array, Array]:
+    """Bring back the faint points of the prior ``before`` without which D would pass its ceiling.
+
+    Under a cost the weights fall as exp(-price · cost). Far points add no information that counts, but they alone
+    make the far outcomes possible, and so hold D down there.
+    """
+    is_faint = (before.weights < FAINT * before.weights.max()) | ~in_support(before)
+    faint, faint_weights = before.points[is_faint], before.weights[is_faint]
+    risk = task.risk(task.assess(points, weights), before.certificate.price)
+    needed = risk(faint) > risk(points) @ weights
+    weights = np.append(weights, faint_weights[needed])
+    return np.vstack([points, faint[needed]]), weights / weights.sum()
