@@ -7,6 +7,7 @@ import numpy as np
 from refprior.arrays import Array
 from refprior.channel.gram import DenseGram
 from refprior.model.scan import Ruler
+from refprior.optimum.faint import holds_bound
 from refprior.optimum.search import corners, units
 from refprior.optimum.task import Prior, Task
 from refprior.quadrature.stencil import Stencil
@@ -20,7 +21,7 @@ def in_support(prior: Prior, least: float = 1e-10) -> Array:
     """Of a weight and its point's shortfall in D, one tends to 0 at the optimum. Keep those where it is the latter."""
     shortfall = prior.certificate.upper_bound - prior.certificate.scores
     share = prior.weights * np.exp(prior.certificate.information)
-    return (share > np.maximum(shortfall, least)) | (prior.weights == prior.weights.max())
+    return ((share > shortfall) | holds_bound(prior)) & (share > least) | (prior.weights == prior.weights.max())
 
 
 def can_slide(task: Task, prior: Prior) -> bool:

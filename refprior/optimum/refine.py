@@ -5,6 +5,7 @@ import numpy as np
 from refprior.arrays import Array, product
 from refprior.optimum.atoms import can_slide, has_smooth_middle, in_support, merged, slid
 from refprior.optimum.bound import Found, has_cheap_distances, search, unlike
+from refprior.optimum.faint import holds_bound, with_faint_points
 from refprior.optimum.scan import Scan, nearest
 from refprior.optimum.search import corners
 from refprior.optimum.task import Prior, Task
@@ -71,13 +72,12 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
     """
     goal, share = 0.8 * task.tol, 1e-3 if isinstance(task.study.solver, Newton) else 0.03
     extremes = scan.points[:0]
-    base = (
-        extremes if earlier and len(scan.axes) > 1 and not task.study.geometry.has_moving_support else _base(task, scan)
-    )
+    needs_base = len(scan.axes) == 1 or task.study.geometry.has_moving_support or task.study.cost is not None
+    base = _base(task, scan) if needs_base or not earlier else extremes
     if (excess := task.study.excess(scan.points)) is not None:
         extremes = scan.points[[excess.argmin(), excess.argmax()]]
     points, start = _joined(*(earlier or (base[:0], np.zeros(0))), base, extremes)
-    kept = np.vstack([base, extremes]) if len(scan.axes) == 1 else extremes
+    kept = np.vstack([base, extremes]) if len(scan.axes) == 1 or excess is not None else extremes
     best, least, radius, stalled, pause, setbacks = None, np.inf, 0.6, 0, 0, 0
     confirms = len(scan.axes) > 1 and not task.experiment.sampled
     while stalled < 10:
@@ -110,7 +110,7 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
         if found.gap < least:
             best, least = found, found.gap
         prior = found.prior
-        useful = in_support(prior, task.tol / 10)
+        useful = in_support(prior, task.tol / 10) | holds_bound(prior)
         if not task.experiment.sampled:
             useful |= prior.certificate.scores > prior.certificate.information - found.gap / 10
         points, start = _joined(prior.points[useful], prior.weights[useful], kept, _new_points(task, scan, found))
@@ -121,6 +121,9 @@ def refine(task: Task, scan: Scan, earlier: tuple[Array, Array] | None = None) -
 def _atoms(task: Task, scan: Scan, prior: Prior, radius: float, goal: float) -> Prior | None:
     """The prior merged and slid, if that has cost it no information."""
     atoms = slid(task, *merged(task, prior, scan.rulers, radius), scan.rulers, prior.certificate.price, goal)
+    points, weights = with_faint_points(task, prior, atoms.points, atoms.weights)
+    if len(points) > len(atoms.points):
+        atoms = task.assess(points, weights)
     excess = task.study.excess(atoms.points)
     if excess is not None and excess.min() > 0:
         return None

@@ -16,6 +16,7 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART, has_smooth_middle
 from refprior.optimum.bound import Found, search
 from refprior.optimum.capacity import remedy_for, require_affordable
+from refprior.optimum.faint import FAINT
 from refprior.optimum.far_bound import Terms
 from refprior.optimum.grid import grid_points
 from refprior.optimum.refine import refine
@@ -24,7 +25,6 @@ from refprior.optimum.scan import SCAN_SPACING, Scan
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task
-from refprior.optimum.tidy import FAINT
 from refprior.optimum.window import FAR_SHARE, in_a_window, needs_window
 from refprior.progress import gap_bar
 from refprior.smooth.density import Smooth

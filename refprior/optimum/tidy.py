@@ -3,13 +3,14 @@
 import numpy as np
 
 from refprior.arrays import Array
-from refprior.optimum.atoms import can_slide, has_smooth_middle, in_support, merged, merged_where_isolated, slid
+from refprior.optimum.atoms import can_slide, has_smooth_middle, merged, merged_where_isolated, slid
 from refprior.optimum.bound import Found, search
+from refprior.optimum.faint import with_faint_points
 from refprior.optimum.scan import Scan
 from refprior.optimum.task import Prior, Task
 
 _LEAST_SLIDE = 0.01  # standard errors: points that were merged from closer than this are in place already
-FAINT = 1e-6  # of the largest weight: a lighter point adds too little information for its place to be known
+_FAINT_ROUNDS = 12  # under a cost, an atom too faint to slide is placed by adding the peak of D, round by round
 
 
 def tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: bool) -> Found:
@@ -54,27 +55,21 @@ def _radii(tol: float, smooth: bool, sliding: bool) -> list[float]:
 
 def _certified(task: Task, scan: Scan, before: Prior, points: Array, weights: Array, goal: float) -> Found | None:
     """The best prior on these points, if it is as good as the one ``before`` and its gap is within the goal."""
-    if before.certificate.price:
-        points, weights = _with_faint_points(task, before, points, weights)
+    points, weights = with_faint_points(task, before, points, weights)
     excess = task.study.excess(points)
     if excess is not None and excess.min() > 0:
         return None
-    prior = task.weigh(points, weights, goal / 10)
-    if prior.certificate.information <= before.certificate.information - goal:
-        return None
-    tidy = search(task, scan, prior, thorough=True)
-    return tidy if tidy.gap <= goal else None
-
-
-def _with_faint_points(task: Task, before: Prior, points: Array, weights: Array) -> tuple[Array, Array]:
-    """Bring back the faint points of the prior ``before`` without which D would pass its ceiling.
-
-    Under a cost the weights fall as exp(-price · cost). Far points add no information that counts, but they alone
-    make the far outcomes possible, and so hold D down there.
-    """
-    is_faint = (before.weights < FAINT * before.weights.max()) | ~in_support(before)
-    faint, faint_weights = before.points[is_faint], before.weights[is_faint]
-    risk = task.risk(task.assess(points, weights), before.certificate.price)
-    needed = risk(faint) > risk(points) @ weights
-    weights = np.append(weights, faint_weights[needed])
-    return np.vstack([points, faint[needed]]), weights / weights.sum()
+    gap = np.inf
+    for _ in range(_FAINT_ROUNDS if before.certificate.price else 1):
+        prior = task.weigh(points, weights, goal / 10)
+        if prior.certificate.information <= before.certificate.information - goal:
+            return None
+        tidy = search(task, scan, prior, thorough=True)
+        if tidy.gap <= goal:
+            return tidy
+        if tidy.gap > gap / 2:
+            return None
+        gap = tidy.gap
+        peaks = tidy.peaks.points[tidy.peaks.values > prior.certificate.upper_bound + goal / 2]
+        points, weights = np.vstack([points, peaks]), np.pad(prior.weights, (0, len(peaks)))
+    return None
