@@ -8,8 +8,12 @@ import numpy as np
 from jax.scipy.special import gammaincc, gammaln, log_ndtr
 
 from refprior.arrays import Array, Value
-from refprior.model.family import NONNEGATIVE, POSITIVE, PROBABILITY, REAL, Domain, Family, as_real
+from refprior.model.family import NONNEGATIVE, POSITIVE, REAL, Family, as_real
 from refprior.model.special import cholesky2, trigamma, trigamma_excess
+from refprior.model.trials import Bernoulli as Bernoulli
+from refprior.model.trials import Binomial as Binomial
+from refprior.model.trials import Categorical as Categorical
+from refprior.model.trials import NegativeBinomial as NegativeBinomial
 
 
 def _times_log(x: Value, y: Value) -> Value:
@@ -19,72 +23,6 @@ def _times_log(x: Value, y: Value) -> Value:
 
 def _pair(first: float, second: float, data: Array) -> tuple[Array, Array]:
     return np.array([first, second]), np.full(2, len(data) / 2)
-
-
-@dataclass(frozen=True, eq=False)
-class Bernoulli(Family):
-    """1 with probability ``p``, else 0."""
-
-    p: Value
-    domains = (PROBABILITY,)
-    discrete = True
-    ends = (0, 1)
-
-    def log_density(self, x: Value) -> Value:
-        return jnp.log(jnp.where(x == 1, self.p, 1 - self.p))
-
-    @staticmethod
-    def fisher_root(*arguments: Value) -> list[list[Value]]:
-        (p,) = arguments
-        return [[(p * (1 - p)) ** -0.5]]
-
-
-@dataclass(frozen=True, eq=False)
-class Binomial(Family):
-    """The number of successes in a known number of ``trials``."""
-
-    trials: Value
-    p: Value
-    domains = (NONNEGATIVE, PROBABILITY)
-    discrete = True
-
-    def bounds(self) -> tuple[Value, Value]:
-        return 0, self.trials if np.isscalar(self.trials) else as_real(self.trials)
-
-    def log_density(self, x: Value) -> Value:
-        rest = self.trials - x
-        ways = gammaln(self.trials + 1) - gammaln(x + 1.0) - gammaln(rest + 1)
-        return ways + _times_log(x, self.p) + _times_log(rest, 1 - self.p)
-
-    @staticmethod
-    def fisher_root(*arguments: Value) -> list[list[Value]]:
-        trials, p = arguments
-        return [[0.0, (trials / (p * (1 - p))) ** 0.5]]
-
-    @staticmethod
-    def fault(*arguments: Array) -> tuple[Array, str]:
-        trials = arguments[0]
-        return (trials % 1 != 0) | (trials != trials[:1]), "trials must be a known whole number"
-
-
-@dataclass(frozen=True, eq=False)
-class NegativeBinomial(Family):
-    """The number of failures before a number of ``successes``, which need not be whole."""
-
-    successes: Value
-    p: Value
-    domains = (POSITIVE, Domain(0, 1, (False, True), "above 0 and at most 1"))
-    discrete = True
-    ends = (0, inf)
-
-    def log_density(self, x: Value) -> Value:
-        ways = gammaln(x + self.successes) - gammaln(self.successes) - gammaln(x + 1.0)
-        return ways + self.successes * jnp.log(self.p) + _times_log(x, 1 - self.p)
-
-    @staticmethod
-    def fisher_root(*arguments: Value) -> list[list[Value]]:
-        successes, p = arguments
-        return [[None, (successes / (1 - p)) ** 0.5 / p]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,41 +40,6 @@ class Poisson(Family):
     @staticmethod
     def fisher_root(*arguments: Value) -> list[list[Value]]:
         return [[arguments[0] ** -0.5]]
-
-
-@dataclass(frozen=True, eq=False)
-class Categorical(Family):
-    """An index from 0, with the probabilities along the last axis of ``probs``."""
-
-    probs: Value
-    domains = (PROBABILITY,)
-    discrete = True
-
-    def arguments(self) -> list[Value]:
-        """One argument for each cell."""
-        return list(jnp.moveaxis(jnp.atleast_1d(as_real(self.probs)), -1, 0))
-
-    def standard(self) -> "Categorical":
-        return Categorical(jnp.stack(self.arguments(), axis=-1))
-
-    def element(self, index: Value) -> Family:
-        return Categorical([cell.ravel()[index] for cell in self.arguments()])
-
-    def bounds(self) -> tuple[Value, Value]:
-        return 0, len(self.arguments()) - 1
-
-    def log_density(self, x: Value) -> Value:
-        chosen = jnp.asarray(x)[..., None] == jnp.arange(self.probs.shape[-1])
-        return jnp.log(jnp.maximum(jnp.where(chosen, self.probs, 0).sum(-1), 0))
-
-    @staticmethod
-    def fisher_root(*arguments: Value) -> list[list[Value]]:
-        cells = range(len(arguments))
-        return [[arguments[i] ** -0.5 if i == j else 0.0 for j in cells] for i in cells]
-
-    @staticmethod
-    def fault(*arguments: Array) -> tuple[Array, str]:
-        return np.abs(sum(arguments) - 1) > 1e-6, "probs must sum to 1"
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,12 @@ from dataclasses import dataclass, fields, replace
 from math import inf
 from typing import Any, ClassVar, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import logsumexp
 
+from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.errors import InputError
 from refprior.quadrature.axis import Axis
@@ -48,7 +50,7 @@ class Family:
 
     def arguments(self) -> list[Value]:
         """The arguments, as arrays of one shape."""
-        arrays = [as_real(getattr(self, name)) for name in self.argument_names()]
+        arrays = [self._argument(name) for name in self.argument_names()]
         try:
             return jnp.broadcast_arrays(*arrays)
         except ValueError:
@@ -56,6 +58,9 @@ class Family:
             raise InputError(
                 f"{type(self).__name__} has arguments of the shapes {shapes}, which do not match"
             ) from None
+
+    def _argument(self, name: str) -> Value:
+        return as_real(getattr(self, name))
 
     def standard(self) -> Self:
         """The same distribution with ``arguments()`` in its fields."""
@@ -121,4 +126,20 @@ class Family:
 
 def as_real(value: Any) -> Value:
     """A JAX array of floats, from a number, an array or a list of them."""
-    return jnp.asarray(value, dtype=float)
+    leaves = jax.tree.leaves(value, is_leaf=lambda item: not isinstance(item, list | tuple))
+    if any(np.iscomplexobj(leaf) for leaf in leaves):
+        raise InputError(
+            "a distribution was given a complex number: write its real and imaginary parts as two components, "
+            "as in Normal([z.real, z.imag], sigma)",
+            "likelihood",
+        )
+    for leaf in leaves:
+        if leaf is None or isinstance(leaf, str | Family) or callable(leaf):
+            raise InputError(f"a distribution takes numbers for arguments, not {checks.brief(leaf)}", "likelihood")
+    try:
+        return jnp.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(
+            "a distribution's argument must be a number, an array, or a list of numbers or of arrays of one shape",
+            "likelihood",
+        ) from None

@@ -1,19 +1,34 @@
 """Fisher information, by automatic differentiation of the link or of the user's own density.
 
-It is held as a root A, with I = AᵀA. Determinants then come from orthogonalising A's columns, and keep their
-digits where I is nearly singular.
+It is held as a ``Root``. No method but ``verify`` objects to rounding, so that an integral may pass through far
+points where the matrix has no digits and the density no mass.
 """
 
 from functools import cached_property
+from math import log
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from refprior.arrays import Array, Value, blocks, namespace
+from refprior.arrays import Array, Value, blocks
 from refprior.compiled import Batched
+from refprior.errors import InputError
+from refprior.model.cell_rows import Cells, cell_roots
+from refprior.model.digits import lost_digits
 from refprior.model.geometry import Geometry
+from refprior.model.graph import with_safe_powers
 from refprior.model.law import Law
+from refprior.model.link import Group
+from refprior.model.probability import ProbabilityFamily
+from refprior.model.root import Root, eliminated, is_plainly_singular, orthogonalised
+
+DEAR = 10_000  # the cost of a point from which a density is only ever read from a table
+TOLERANCE = 1e-5  # in a log density. A covariate whose offset is 1e9 times its spread costs 1e-7
+_TRACED_TOLERANCE = 1e-2  # compiled code cannot raise, and a sampler is better served by this error than by NaN
+_SAFE_MARGIN = log(1e-7)  # above it, rounding moves ½ log det I by about 1e-9 for each parameter at most
+_SAFE_CHANGE = 1e-9  # likewise, for the relative error in a row that a probability's lost digits make
 
 
 class Fisher:
@@ -24,40 +39,54 @@ class Fisher:
         self.size = len(self.link.space)
         self.traceable = not (geometry.laws or geometry.joints)
         self.cost = 1 if self.traceable else 100 * max(len(geometry.laws), 1)  # of a point, roughly
+        self._weighted = any(group.has_tails for group in geometry.closed)
+        self._may_lose_digits = any(group.may_lose_digits for group in geometry.closed)
 
-    def traced_root(self, theta: Value) -> Value:
-        """The rows that the closed-form families give: their own root times the link's Jacobian."""
+    def _traced_roots(self, theta: Value) -> tuple[Root, Root]:
+        """The rows of the closed-form families; and as they could be instead, if probabilities have lost digits."""
 
-        def arguments(point: Value) -> tuple[Value, Value]:
+        def arguments(point: Value) -> tuple[Any, Any]:
             families = self.link.distributions(point)
-            values = [[a.ravel() for a in families[group.index].arguments()] for group in self.geometry.closed]
+            values = [_differentiated(families[group.index]) for group in self.geometry.closed]
             return values, values
 
-        rows = [jnp.zeros((0, self.size))]
-        for group, slopes, values in zip(
-            self.geometry.closed, *jax.jacfwd(arguments, has_aux=True)(theta), strict=True
-        ):
-            values = [
-                jnp.maximum(v, 0) if d.low == 0 else v
-                for v, d in zip(values, group.kind.domains * len(values), strict=False)
-            ]
-            for row in group.kind.fisher_root(*values) or []:
-                terms = [
-                    _times(entry[:, None], slope)
-                    for entry, slope, varies in zip(row, slopes, group.varies, strict=False)
-                    if varies and not isinstance(entry, float)
-                ]
-                rows += [sum(terms[1:], terms[0])] if terms else []
-        return jnp.concatenate(rows)
+        jacobians, values = jax.jacfwd(with_safe_powers(arguments), has_aux=True)(theta)
+        pairs = [(Root(jnp.zeros((0, self.size))),) * 2]
+        for group, value, jacobian in zip(self.geometry.closed, values, jacobians, strict=True):
+            if issubclass(group.kind, ProbabilityFamily):
+                pairs.append(cell_roots(group.kind, value, jacobian, theta))
+            else:
+                pairs += [(Root(rows),) * 2 for rows in _family_rows(group, value, jacobian)]
+        likely, possible = zip(*pairs, strict=True)
+        return Root.stacked(likely), Root.stacked(possible)
+
+    def _batched(self, function: Any) -> Batched:
+        return Batched(function, self.link.width * self.size / 4)
 
     @cached_property
     def _closed_roots(self) -> Batched:
-        return Batched(self.traced_root, self.link.width * self.size / 4)
+        def packed(theta: Value) -> Value:
+            likely, possible = self._traced_roots(theta)
+            weights = [likely.log_weights] if self._weighted else []
+            return jnp.column_stack([likely.rows, *[possible.rows] * self._may_lose_digits, *weights])
+
+        return self._batched(packed)
+
+    def root_pair(self, theta: Array) -> tuple[Root, Root]:
+        """The root at each point; and as it could be instead, if probabilities have lost digits."""
+        numerical = [] if self.traceable else [Root(self._numerical_roots(theta))]
+        if not self.geometry.closed:
+            return numerical[0], numerical[0]
+        packed = self._closed_roots(theta)
+        likely = Root(packed[..., : self.size], packed[..., -1] if self._weighted else None)
+        possible = likely._replace(rows=packed[..., self.size : 2 * self.size]) if self._may_lose_digits else likely
+        return Root.stacked([*numerical, likely]), Root.stacked([*numerical, possible])
 
     def roots(self, theta: Array) -> Array:
         """(points, rows, parameters)."""
-        if self.traceable:
-            return self._closed_roots(theta)
+        return self.root_pair(theta)[0].dense()
+
+    def _numerical_roots(self, theta: Array) -> Array:
         states, usable = self.link.try_states(theta)
         matrices = np.full((len(theta), self.size, self.size), np.nan)
         good = np.flatnonzero(usable)
@@ -66,23 +95,117 @@ class Fisher:
             matrices[good[part]] = sum(_law_fisher(law, chosen) for law in self.geometry.laws) + sum(
                 joint.fisher(theta[good[part]]) for joint in self.geometry.joints.values()
             )
-        return np.concatenate(
-            [matrix_roots(matrices), *([self._closed_roots(theta)] if self.geometry.closed else [])], axis=1
-        )
-
-    def traced_log_scales(self, theta: Value) -> Value:
-        return log_scales(self.traced_root(theta))
+        return matrix_roots(matrices)
 
     @cached_property
-    def _closed_log_scales(self) -> Batched:
-        return Batched(self.traced_log_scales, self.link.width * self.size / 4)
+    def _measures(self) -> Batched:
+        """Terms that sum to ½ log det I, the log scales unless the root has weights; then 1 if they are surely right."""
+
+        def measures(theta: Value) -> Value:
+            likely, possible = self._traced_roots(theta)
+            terms, margin = eliminated(likely) if self._weighted else orthogonalised(likely.rows)
+            sure = margin > _SAFE_MARGIN
+            if self._may_lose_digits:
+                sure &= jnp.allclose(possible.rows, likely.rows, rtol=_SAFE_CHANGE, atol=0)
+            return jnp.append(terms, sure)
+
+        return self._batched(measures)
+
+    def traced_log_scales(self, theta: Value) -> Value:
+        return self._traced_roots(theta)[0].log_scales()
+
+    @cached_property
+    def _weighted_log_scales(self) -> Batched:
+        return self._batched(self.traced_log_scales)
 
     def log_scales(self, theta: Array) -> Array:
         """½ log of each parameter's information when the later ones are unknown. They sum to ½ log det I."""
         if self.traceable:
-            return self._closed_log_scales(theta)
+            return self._weighted_log_scales(theta) if self._weighted else self._measures(theta)[:, :-1]
         with np.errstate(all="ignore"):
-            return log_scales(self.roots(theta))
+            return self.root_pair(theta)[0].log_scales()
+
+    def log_volume(self, theta: Array) -> Array:
+        """½ log det I."""
+        with np.errstate(all="ignore"):
+            return self._measures(theta)[:, :-1].sum(1) if self.traceable else self.root_pair(theta)[0].log_volume()
+
+    def traced_log_volume(self, theta: Value) -> Value:
+        """½ log det I at one point, or NaN where rounding has lost it."""
+        likely, possible = self._traced_roots(theta)
+        volume = likely.log_volume()
+        if not self._can_go_wrong:
+            return volume
+        other = jax.lax.stop_gradient(possible).jittered(0).log_volume()
+        return jnp.where(jnp.isfinite(volume) & (jnp.abs(other - volume) > _TRACED_TOLERANCE), jnp.nan, volume)
+
+    @property
+    def _can_go_wrong(self) -> bool:
+        return self.size > 1 or self._may_lose_digits
+
+    def verify(self, theta: Array, masses: Array | None = None) -> None:
+        """Refuse points at which rounding has spoilt the determinant.
+
+        Args:
+            theta: a row for each point.
+            masses: the probability that each point stands for, if only the mean error matters.
+        """
+        if not self._can_go_wrong or self.cost >= DEAR or not len(theta):
+            return
+        doubtful = np.flatnonzero(self._measures(theta)[:, -1] == 0) if self.traceable else np.arange(len(theta))
+        errors = np.zeros((2, len(theta)))
+        for part in blocks(len(doubtful), self.link.width * self.size, 2**20):
+            errors[:, doubtful[part]] = self._errors(theta[doubtful[part]])
+        shares = errors if masses is None else errors.clip(max=1) * masses
+        of_digits, of_determinant = shares.max(1) if masses is None else shares.sum(1)
+        if of_determinant > TOLERANCE:
+            raise nearly_singular("the determinant", self.link.space.describe(theta[shares[1].argmax()]))
+        if of_digits > TOLERANCE:
+            raise lost_digits("the Fisher information", self.link.space.describe(theta[shares[0].argmax()]))
+
+    def _errors(self, theta: Array) -> Array:
+        """How far ½ log det I may be off at each point: by a probability's lost digits, and by cancellation."""
+        likely, possible = self.root_pair(theta)
+        with np.errstate(all="ignore"):
+            volume = self.log_volume(theta) if self.traceable else likely.log_volume()
+            of_digits = np.abs(possible.log_volume() - likely.log_volume())
+            if self.traceable:
+                others = np.array([eliminated(likely.jittered(seed))[0] for seed in range(2)])
+                cancelled = np.where(np.isneginf(others), np.inf, np.abs(others - volume)).max(0)
+            else:
+                cancelled = _squaring_error(likely.dense())
+        cancelled[np.isneginf(volume) & is_plainly_singular(likely.rows)] = 0
+        return np.nan_to_num([of_digits, cancelled], nan=0, posinf=np.inf)
+
+
+def nearly_singular(what: str, where: str) -> InputError:
+    """The error for ``what``, of a Fisher matrix that has too few digits at the point ``where``."""
+    return InputError(
+        f"the Fisher matrix is so nearly singular at {where} that rounding has spoilt {what}: some combination of "
+        "the parameters hardly changes the data. Use fewer parameters, or subtract its mean from a covariate that "
+        "lies far from 0",
+        "likelihood",
+    )
+
+
+def _differentiated(family: Any) -> Any:
+    """The arrays in which a closed-form family knows its information."""
+    return Cells.of(family) if isinstance(family, ProbabilityFamily) else [a.ravel() for a in family.arguments()]
+
+
+def _family_rows(group: Group, values: list[Value], slopes: list[Value]) -> list[Value]:
+    """The family's own root times the Jacobian of its arguments."""
+    pairs = zip(values, group.kind.domains, strict=True)
+    values = [jnp.maximum(value, 0) if domain.low == 0 else value for value, domain in pairs]
+    rows = []
+    for row in group.kind.fisher_root(*values) or []:
+        terms = [
+            _times(entry[:, None], slope)
+            for entry, slope, varies in zip(row, slopes, group.varies, strict=False)
+            if varies and not isinstance(entry, float)
+        ]
+        rows += [sum(terms[1:], terms[0])] if terms else []
+    return rows
 
 
 def _times(entry: Value, slope: Value) -> Value:
@@ -90,23 +213,13 @@ def _times(entry: Value, slope: Value) -> Value:
     return jnp.where(slope == 0, jnp.where(jnp.isinf(entry), 0, entry), entry) * slope
 
 
-def log_scales(root: Value) -> Value:
-    """The log length of each column of the root, less its part along the later columns."""
-    xp, size = namespace(root), root.shape[-1]
-    infinite = xp.isinf(root).any((-2, -1))[..., None]
-    peaks = xp.abs(root).max(-2)
-    root = root / xp.where(peaks > 0, peaks, 1)[..., None, :]
-    if size > 6:  # LAPACK beats the unrolled loop
-        lengths = xp.abs(xp.diagonal(xp.linalg.qr(root[..., ::-1], mode="r"), 0, -2, -1))[..., ::-1]
-    else:
-        columns, found = [root[..., k] for k in range(size)], []
-        while columns:
-            last = columns.pop()
-            square = (last * last).sum(-1, keepdims=True)
-            columns = [c - last * (c * last).sum(-1, keepdims=True) / xp.where(square > 0, square, 1) for c in columns]
-            found.append(xp.sqrt(square))
-        lengths = xp.concatenate(found[::-1], axis=-1)
-    return xp.where(infinite, xp.inf, xp.log(lengths) + xp.log(peaks))
+def _squaring_error(roots: Array) -> Array:
+    """The error in ½ log det I where I itself was rounded: ε / σ², for the least singular value σ of its root."""
+    finite = np.isfinite(roots).all((1, 2)) & roots.any(1).all(1)
+    columns = roots[finite] / np.abs(roots[finite]).max(1, keepdims=True)
+    errors = np.zeros(len(roots))
+    errors[finite] = np.finfo(float).eps / np.linalg.svd(columns, compute_uv=False)[:, -1] ** 2
+    return errors
 
 
 def matrix_roots(matrices: Array) -> Array:

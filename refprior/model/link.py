@@ -1,7 +1,8 @@
 """The compiled map from parameters to the arguments of the families, with the checks on its values."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -15,6 +16,7 @@ from refprior.errors import InputError
 from refprior.model.custom import Censored
 from refprior.model.family import Family, as_real
 from refprior.model.model import Model, check_model
+from refprior.model.probability import probability_families, with_both_tails
 from refprior.model.space import Space
 
 
@@ -30,6 +32,8 @@ class Group:
     discrete: bool
     columns: list[slice]  # of the states: each argument, then the two bounds
     varies: list[bool]  # whether each of those depends on the parameters
+    has_tails: bool = False  # whether it holds probabilities that a float could not
+    may_lose_digits: bool = False  # whether its probabilities come from a formula whose rounding may matter
 
     @property
     def size(self) -> int:
@@ -60,12 +64,14 @@ class Link:
 
     def __init__(self, function: Callable[[Mapping[str, Value]], list[Family]], space: Space) -> None:
         self.space = space
-        self.function = function
+        self.function = with_both_tails(function)
         self.groups = self._find_groups()
         self._evaluate = Batched(
             lambda theta: jnp.concatenate([theta, *self._outputs(self.distributions(theta))]),
             self.width,
         )
+        self._log_cells = [Batched(partial(self._traced_log_cells, g.index), self.width) for g in self.groups]
+        self._last_logs: dict[int, tuple[Any, Any]] = {}
         self.typical = self.states(space.from_line(space.typical(8))[0] if len(space) else np.zeros((1, 0)))
 
     @classmethod
@@ -101,33 +107,35 @@ class Link:
         ]
 
     def _find_groups(self) -> list[Group]:
-        found: list[Any] = []
+        groups: list[Group] = []
 
         def outputs(theta: Value) -> list[Value]:
             families = self.distributions(theta)
-            found[:] = [
-                (
-                    type(f),
-                    type(f.family if isinstance(f, Censored) else f),
-                    f.batch_shape,
-                    f.event_shape,
-                    f.discrete,
-                    len(f.arguments()) + 2,
-                )
-                for f in families
-            ]
-            if not 0 < (total := sum(prod(f.batch_shape) for f in families)) <= limits.COMPONENTS:
+            start = len(self.space)
+            for index, family in enumerate(families):
+                groups.append(_group_of(family, index, start))
+                start = groups[-1].columns[-1].stop
+            if not 0 < (total := sum(group.size for group in groups)) <= limits.COMPONENTS:
                 raise InputError(f"an observation has {total:,} components, not 1 to {limits.COMPONENTS:,}")
             return self._outputs(families)
 
         varies = iter(depends_on_input(trace(outputs, len(self.space), "likelihood")))
-        groups, start = [], len(self.space)
-        for index, (kind, base, shape, event_shape, discrete, count) in enumerate(found):
-            columns = [slice(start + k * prod(shape), start + (k + 1) * prod(shape)) for k in range(count)]
-            start = columns[-1].stop
-            flags = [next(varies) for _ in columns]
-            groups.append(Group(index, kind, base, shape, event_shape, discrete, columns, flags))
-        return groups
+        return [replace(group, varies=[next(varies) for _ in group.columns]) for group in groups]
+
+    def log_cells(self, states: Array, group: Group) -> Array:
+        """The log probability of each cell of a group that ``has_tails``, as (points, components, cells)."""
+        theta = states[:, : len(self.space)]
+        last, logs = self._last_logs.get(group.index, (None, None))
+        # Each of the group's components asks in turn.
+        if last is None or not np.array_equal(last, theta):
+            logs = self._log_cells[group.index](theta)
+            self._last_logs[group.index] = theta.copy(), logs
+        return logs
+
+    def _traced_log_cells(self, index: int, theta: Value) -> Value:
+        (family,) = probability_families([self.distributions(theta)[index]])
+        logs = family.cells().log()
+        return logs.reshape(-1, logs.shape[-1])
 
     def states(self, theta: Array) -> Array:
         """The states at rows of parameters, or an error that names a point outside a family's domain."""
@@ -181,3 +189,21 @@ class Link:
         )
         subject = self.space.names[0] if len(self.space) == 1 else "likelihood"
         raise InputError(f"{family.__name__}'s {problem}{where}: check the ranges and the likelihood", subject)
+
+
+def _group_of(family: Family, index: int, start: int) -> Group:
+    """With its columns from ``start`` on, and ``varies`` still to be found."""
+    size = prod(family.batch_shape)
+    cells = [inner.cells() for inner in probability_families([family]) if inner.has_cells]
+    return Group(
+        index=index,
+        kind=type(family),
+        base=type(family.family if isinstance(family, Censored) else family),
+        shape=family.batch_shape,
+        event_shape=family.event_shape,
+        discrete=family.discrete,
+        columns=[slice(start + k * size, start + (k + 1) * size) for k in range(len(family.arguments()) + 2)],
+        varies=[],
+        has_tails=any(part.exponent is not None for part in cells),
+        may_lose_digits=any(part.noise is not None for part in cells),
+    )
