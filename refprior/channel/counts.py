@@ -9,12 +9,13 @@ from scipy.special import expit, log_ndtr
 
 from refprior.arrays import Array, Value
 from refprior.channel.continuous import gamma_reach
-from refprior.channel.statistic import Accuracy, Line, Reading, deviance, log_peak, safe_log
+from refprior.channel.statistic import LOG_ZERO, Accuracy, Line, Reading, deviance, log_peak, safe_log
 
 # A count's weight passes from the integers to a trapezoid rule through a Gaussian window in its logarithm.
 _CENTRE, _WIDTH = log(50), 0.15
 _FIRST, _LAST = 14, 180
 _SLOPE = 1 / (3 * _WIDTH)  # extra nodes for each unit of the logarithm, to resolve that window
+_LEAST_LOG = -600  # of a probability that a count can still be divided by
 
 
 class Count(Line):
@@ -106,12 +107,57 @@ class Count(Line):
         return mean - spread, mean + spread
 
 
-class BinomialSum(Count):
-    """Successes in ``trials``; ``read`` gives p."""
+class Trials(Count):
+    """A count that fixes how many trials succeeded and how many failed.
 
-    def __init__(self, trials: float, read: Reading, states: Array, accuracy: Accuracy) -> None:
-        self.top = trials
+    Args:
+        read: gives the probability p of a success.
+        states: those that the work can reach.
+        accuracy: how finely the outcomes are listed.
+        read_logs: gives log p and log(1 - p) as two columns, where the model knows them better than p shows.
+    """
+
+    def __init__(self, read: Reading, states: Array, accuracy: Accuracy, read_logs: Reading | None = None) -> None:
+        self._read_logs = read_logs
         super().__init__(read, states, accuracy)
+
+    @abstractmethod
+    def tallies(self, count: Array, rest: Array) -> tuple[Array, Array, Value]:
+        """The successes, the failures and the trials that each count stands for."""
+
+    def shortfall(self, value: Array, count: Array, rest: Array) -> Array:
+        successes, failures, trials = self.tallies(count, rest)
+        return deviance(successes, trials * value) + deviance(failures, trials * (1 - value))
+
+    def log_rows(self, states: Array, columns: slice = slice(None)) -> Array:
+        # Rows that are thinned serve sums of masses, to which a mass below ε adds nothing.
+        if self._read_logs is None or self._accuracy.thin:
+            return super().log_rows(states, columns)
+        count, rest, rows = (array[columns] for array in self.nodes)
+        *tallies, trials = self.tallies(count, rest)
+        for tally, logs in zip(tallies, self._log_cells(states).T[:, :, None], strict=True):
+            held = np.maximum(logs, _LEAST_LOG)
+            rows = rows - deviance(tally, trials * np.exp(held)) + tally * (logs - held)
+        return rows
+
+    def _log_cells(self, states: Array) -> Array:
+        if self._read_logs is not None:
+            return np.maximum(self._read_logs(states), LOG_ZERO)
+        p = self.read(states)
+        return safe_log(np.column_stack([p, 1 - p]))
+
+    def coefficients(self, states: Array) -> Array:
+        return self._log_cells(states)
+
+
+class BinomialSum(Trials):
+    """Successes in ``trials``."""
+
+    def __init__(
+        self, trials: float, read: Reading, states: Array, accuracy: Accuracy, read_logs: Reading | None = None
+    ) -> None:
+        self.top = trials
+        super().__init__(read, states, accuracy, read_logs)
 
     def position(self, states: Array) -> Array:
         p = self.read(states)
@@ -126,11 +172,8 @@ class BinomialSum(Count):
     def log_peaks(self, count: Array, rest: Array) -> Array:
         return log_peak(count) + log_peak(rest) - log_peak(np.array(self.top))
 
-    def shortfall(self, value: Array, count: Array, rest: Array) -> Array:
-        return deviance(count, self.top * value) + deviance(rest, self.top * (1 - value))
-
-    def coefficients(self, states: Array) -> Array:
-        return safe_log(np.column_stack([self.read(states), 1 - self.read(states)]))
+    def tallies(self, count: Array, rest: Array) -> tuple[Array, Array, Value]:
+        return count, rest, self.top
 
     def draw(self, states: Array, sources: Array, rng: np.random.Generator) -> Value:
         count = rng.binomial(int(self.top), self.read(states)[sources])
@@ -162,12 +205,14 @@ class PoissonSum(Count):
         return np.column_stack([rng.poisson(self.read(states)[sources]), np.ones(len(sources))])
 
 
-class FailureSum(Count):
-    """Failures before ``successes``; ``read`` gives p."""
+class FailureSum(Trials):
+    """Failures before ``successes``."""
 
-    def __init__(self, successes: float, read: Reading, states: Array, accuracy: Accuracy) -> None:
+    def __init__(
+        self, successes: float, read: Reading, states: Array, accuracy: Accuracy, read_logs: Reading | None = None
+    ) -> None:
         self._successes = successes
-        super().__init__(read, states, accuracy)
+        super().__init__(read, states, accuracy, read_logs)
 
     def position(self, states: Array) -> Array:
         return 2 * sqrt(self._successes) * np.arcsinh(np.sqrt(1 / self.read(states) - 1))
@@ -187,13 +232,9 @@ class FailureSum(Count):
         peaks = log_peak(count) + log_peak(np.array(self._successes)) - log_peak(trials)
         return peaks + np.log(self._successes / trials)
 
-    def shortfall(self, value: Array, count: Array, rest: Array) -> Array:
-        trials = count + self._successes
-        return deviance(count, trials * (1 - value)) + deviance(np.array(self._successes), trials * value)
-
-    def coefficients(self, states: Array) -> Array:
-        return safe_log(np.column_stack([1 - self.read(states), self.read(states)]))
+    def tallies(self, count: Array, rest: Array) -> tuple[Array, Array, Value]:
+        return np.array(self._successes), count, count + self._successes
 
     def draw(self, states: Array, sources: Array, rng: np.random.Generator) -> Value:
         count = rng.negative_binomial(self._successes, self.read(states)[sources])
-        return np.column_stack([count, np.full(len(sources), self._successes)])
+        return np.column_stack([np.full(len(sources), self._successes), count])

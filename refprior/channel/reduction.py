@@ -15,13 +15,14 @@ from refprior.channel.tallies import Cells, Tallies
 from refprior.model import families
 from refprior.model.geometry import Geometry
 from refprior.model.law import Law
-from refprior.model.link import Group
+from refprior.model.link import Group, Link
 
 
 @dataclass
 class _Component:
     """One element of a group, observed n times, over the states that the work can reach."""
 
+    link: Link
     group: Group
     element: int
     n: int
@@ -36,6 +37,12 @@ class _Component:
         column = self.column(k)
         return lambda states: transform(states[:, column])
 
+    def read_logs(self) -> Reading | None:
+        """Gives the log probability of each cell, for a family of trials that keeps its tails."""
+        if not self.group.has_tails:
+            return None
+        return lambda states: self.link.log_cells(states, self.group)[:, self.element]
+
     def known(self, k: int) -> float | None:
         values = self.states[:, self.column(k)]
         return values[0] if (values == values[0]).all() else None
@@ -45,22 +52,25 @@ class _Component:
 
 
 def _bernoulli(c: _Component) -> list[Statistic]:
-    return [counts.BinomialSum(c.n, c.read(0), c.states, c.accuracy)]
+    return [counts.BinomialSum(c.n, c.read(0), c.states, c.accuracy, c.read_logs())]
 
 
 def _binomial(c: _Component) -> list[Statistic]:
     trials = c.known(0)
-    return [counts.BinomialSum(c.n * trials, c.read(1), c.states, c.accuracy)] if trials else []
+    return [counts.BinomialSum(c.n * trials, c.read(1), c.states, c.accuracy, c.read_logs())] if trials else []
 
 
 def _negative_binomial(c: _Component) -> list[Statistic] | None:
     successes = c.known(0)
-    return None if successes is None else [counts.FailureSum(c.n * successes, c.read(1), c.states, c.accuracy)]
+    if successes is None:
+        return None
+    return [counts.FailureSum(c.n * successes, c.read(1), c.states, c.accuracy, c.read_logs())]
 
 
 def _categorical(c: _Component) -> list[Statistic]:
     columns = [c.column(k) for k in range(len(c.group.columns) - 2)]
-    return _repeated(Cells(lambda states: states[:, columns], c.states), c)
+    read_logs = None if c.accuracy.thin else c.read_logs()  # only underflow is at stake, which a sum of masses ignores
+    return _repeated(Cells(lambda states: states[:, columns], c.states, read_logs), c)
 
 
 def _normal(c: _Component) -> list[Statistic]:
@@ -126,9 +136,11 @@ def _repeated(single: Statistic, c: _Component) -> list[Statistic]:
     if c.n == 1:
         return [single]
     if single.size == 2 and single.exact:
-        return [
-            counts.BinomialSum(c.n, lambda s: np.exp(np.minimum(single.log_rows(s)[:, 1], 0)), c.states, c.accuracy)
-        ]
+
+        def read_logs(states: Array) -> Array:
+            return np.minimum(single.log_rows(states)[:, ::-1], 0)
+
+        return [counts.BinomialSum(c.n, lambda s: np.exp(read_logs(s)[:, 0]), c.states, c.accuracy, read_logs)]
     return [Tallies(single, c.n, c.states, c.accuracy)]
 
 
@@ -152,7 +164,8 @@ def _components(geometry: Geometry, n: int, states: Array, accuracy: Accuracy) -
     distinct: dict[object, _Component] = {}
     for group in geometry.link.groups:
         for element in range(0 if group.event_shape else group.size):
-            component, arguments = _Component(group, element, n, states, accuracy), range(len(group.columns) - 2)
+            component = _Component(geometry.link, group, element, n, states, accuracy)
+            arguments = range(len(group.columns) - 2)
             if arguments and all(component.known(k) is not None for k in arguments):
                 continue
             values = states[:, [component.column(k) for k in range(len(group.columns))]]

@@ -14,19 +14,26 @@ _MOST_WORK = 2e7  # pairs of a tally and an outcome
 
 
 class Cells(Statistic):
-    """One categorical observation; ``read`` gives the probabilities."""
+    """One categorical observation.
+
+    Args:
+        read: gives the probabilities.
+        states: those that the work can reach.
+        read_logs: gives their logs, where the model knows those better.
+    """
 
     exact = True
 
-    def __init__(self, read: Reading, states: Array) -> None:
-        self._read, self._count = read, read(states[:1]).shape[1]
+    def __init__(self, read: Reading, states: Array, read_logs: Reading | None = None) -> None:
+        self._read_logs = read_logs or (lambda states: safe_log(read(states)))
+        self._count = read(states[:1]).shape[1]
 
     @property
     def size(self) -> float:
         return self._count
 
     def log_rows(self, states: Array, columns: slice = slice(None)) -> Array:
-        return safe_log(self._read(states))[:, columns]
+        return np.maximum(self._read_logs(states)[:, columns], LOG_ZERO)
 
 
 class Tallies(Statistic):

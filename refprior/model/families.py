@@ -5,7 +5,7 @@ from math import inf, log, pi, sqrt
 
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import gammaincc, gammaln, log_ndtr
+from jax.scipy.special import gammaln, log_ndtr
 
 from refprior.arrays import Array, Value
 from refprior.model.family import NONNEGATIVE, POSITIVE, REAL, Family, as_real
@@ -120,9 +120,6 @@ class Gamma(Family):
     def log_density(self, x: Value) -> Value:
         power = self.shape * jnp.log(self.rate) + (self.shape - 1) * jnp.log(jnp.maximum(x, 1e-307))
         return power - self.rate * x - gammaln(self.shape)
-
-    def log_survival(self, limit: Value) -> Value:
-        return jnp.log(gammaincc(self.shape, self.rate * limit))
 
     @staticmethod
     def fisher_root(*arguments: Value) -> list[list[Value]]:

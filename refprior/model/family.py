@@ -7,12 +7,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import logsumexp
 
 from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.errors import InputError
-from refprior.quadrature.axis import Axis
 
 
 class Domain(NamedTuple):
@@ -92,18 +90,8 @@ class Family:
         return jnp.where(possible, self.standard().log_density(x), -inf)
 
     def log_survival(self, limit: Value) -> Value:
-        """log P(X ≥ limit). The default sums, or uses a double-exponential rule."""
-        low, high = self.bounds()
-        behind = (slice(None),) + (None,) * len(jnp.broadcast_shapes(self.batch_shape, np.shape(limit)))
-        if self.discrete:
-            x = np.arange(np.min(low), np.max(limit))[behind]
-            return jnp.log1p(-jnp.where(x < limit, jnp.exp(self.log_prob(x)), 0).sum(0))
-        t = np.linspace(-3.7, 3.7, 1025)[behind]
-        axis = Axis(0, inf if np.all(np.isinf(high)) else 1)
-        span = 1 if axis.high == inf else high - limit
-        y = 2 * np.sinh(t)
-        log_weight = axis.log_slope(y) + np.log(2 * np.cosh(t) * (t[1] - t[0])) + jnp.log(span)
-        return logsumexp(self.log_prob(limit + span * axis.value(y)) + log_weight, axis=0)
+        """log P(X ≥ limit), for a family that has a formula which is right in the far tail."""
+        raise TypeError(f"{type(self).__name__} defines no log_survival")
 
     @staticmethod
     def fisher_root(*arguments: Value) -> list[list[Value]] | None:

@@ -72,7 +72,7 @@ class Fisher:
 
         return self._batched(packed)
 
-    def root_pair(self, theta: Array) -> tuple[Root, Root]:
+    def _root_pair(self, theta: Array) -> tuple[Root, Root]:
         """The root at each point; and as it could be instead, if probabilities have lost digits."""
         numerical = [] if self.traceable else [Root(self._numerical_roots(theta))]
         if not self.geometry.closed:
@@ -82,9 +82,13 @@ class Fisher:
         possible = likely._replace(rows=packed[..., self.size : 2 * self.size]) if self._may_lose_digits else likely
         return Root.stacked([*numerical, likely]), Root.stacked([*numerical, possible])
 
+    def root(self, theta: Array) -> Root:
+        """With its rows' weights apart, unless some rows were integrated numerically."""
+        return self._root_pair(theta)[0] if self.traceable else Root(self.roots(theta))
+
     def roots(self, theta: Array) -> Array:
         """(points, rows, parameters)."""
-        return self.root_pair(theta)[0].dense()
+        return self._root_pair(theta)[0].dense()
 
     def _numerical_roots(self, theta: Array) -> Array:
         states, usable = self.link.try_states(theta)
@@ -99,7 +103,7 @@ class Fisher:
 
     @cached_property
     def _measures(self) -> Batched:
-        """Terms that sum to ½ log det I, the log scales unless the root has weights; then 1 if they are surely right."""
+        """Terms that sum to ½ log det I (the log scales, if the root has no weights); then 1 if surely right."""
 
         def measures(theta: Value) -> Value:
             likely, possible = self._traced_roots(theta)
@@ -123,12 +127,12 @@ class Fisher:
         if self.traceable:
             return self._weighted_log_scales(theta) if self._weighted else self._measures(theta)[:, :-1]
         with np.errstate(all="ignore"):
-            return self.root_pair(theta)[0].log_scales()
+            return self.root(theta).log_scales()
 
     def log_volume(self, theta: Array) -> Array:
         """½ log det I."""
         with np.errstate(all="ignore"):
-            return self._measures(theta)[:, :-1].sum(1) if self.traceable else self.root_pair(theta)[0].log_volume()
+            return self._measures(theta)[:, :-1].sum(1) if self.traceable else self.root(theta).log_volume()
 
     def traced_log_volume(self, theta: Value) -> Value:
         """½ log det I at one point, or NaN where rounding has lost it."""
@@ -163,9 +167,16 @@ class Fisher:
         if of_digits > TOLERANCE:
             raise lost_digits("the Fisher information", self.link.space.describe(theta[shares[0].argmax()]))
 
+    def verify_entries(self, theta: Array) -> None:
+        """Refuse a point, given as one row, at which a probability's lost digits spoil the matrix itself."""
+        if self._may_lose_digits and self.cost < DEAR:
+            likely, possible = (np.square(root.dense()).sum(1) for root in self._root_pair(theta))
+            if not np.allclose(possible, likely, rtol=TOLERANCE, atol=0):
+                raise lost_digits("the Fisher information", self.link.space.describe(theta[0]))
+
     def _errors(self, theta: Array) -> Array:
         """How far ½ log det I may be off at each point: by a probability's lost digits, and by cancellation."""
-        likely, possible = self.root_pair(theta)
+        likely, possible = self._root_pair(theta)
         with np.errstate(all="ignore"):
             volume = self.log_volume(theta) if self.traceable else likely.log_volume()
             of_digits = np.abs(possible.log_volume() - likely.log_volume())

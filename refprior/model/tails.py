@@ -68,7 +68,9 @@ def _rounded(value: Value) -> Polynomial:
 
 
 def _constant(value: Value) -> _Node:
-    is_number = not is_traced(value) and np.ndim(value) == 0 and jnp.isdtype(_dtype(value), ("integral", "real floating"))
+    is_number = (
+        not is_traced(value) and np.ndim(value) == 0 and jnp.isdtype(_dtype(value), ("integral", "real floating"))
+    )
     if is_number and isfinite(number := float(np.asarray(value))):
         return _Node(value, Polynomial.of(number), moves=False)
     return _Node(value, _exact(value), moves=False)
@@ -167,7 +169,9 @@ def _link(equation: JaxprEqn, operands: list[_Node]) -> Polynomial | None:
         case "pow" if first.formula.links:
             return complements.power(first.formula, operands[1].value)
         case "integer_pow" | "square" | "sqrt":
-            return complements.power(first.formula, float({"square": 2, "sqrt": 0.5}.get(name, equation.params.get("y", 1))))
+            return complements.power(
+                first.formula, float({"square": 2, "sqrt": 0.5}.get(name, equation.params.get("y", 1)))
+            )
         case "reduce_prod":
             return complements.product(first.formula, np.shape(first.value), equation.params["axes"])
         case "reduce_sum":

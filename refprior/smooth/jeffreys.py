@@ -9,13 +9,16 @@ import numpy as np
 from refprior import checks
 from refprior.arrays import Array, Value, evenly
 from refprior.errors import InputError, NotApplicableError
-from refprior.model.fisher import Fisher
+from refprior.model.fisher import DEAR, TOLERANCE, Fisher
 from refprior.model.geometry import Geometry
 from refprior.model.link import Link
 from refprior.model.model import Model, check_model
+from refprior.model.root import is_plainly_singular
 from refprior.model.scan import Scanner
 from refprior.model.space import Space
 from refprior.smooth.density import Formula, Smooth
+from refprior.smooth.identified import require_identified as require_identified
+from refprior.smooth.identified import spectrum
 
 
 def fisher_of(model: Model, space: Space | None = None, geometry: Geometry | None = None) -> Fisher:
@@ -36,36 +39,8 @@ def require_fixed_support(fisher: Fisher, what: str) -> None:
         )
 
 
-def require_identified(fisher: Fisher, space: Space, extra: Array | None = None) -> None:
-    """Refuse a model that leaves its family's domain, or whose Fisher matrix is singular at every point tried."""
-    if len(fisher.link.space) == len(space):
-        reach = np.array([axis.reach(3, 30) for axis in space.axes]).T
-        fisher.link.try_states(space.from_line(np.clip(space.typical(512, 1) ** 3 * 40, *reach))[0])
-    for count, spread in ((6, 1.5), (max(2000 // fisher.cost, 6), 6)):
-        theta = space.from_line(space.typical(count, spread))[0]
-        theta = theta if extra is None or count == 6 else extra
-        roots = fisher.roots(theta)
-        roots, theta = roots[finite := np.isfinite(roots).all((1, 2))], theta[finite]
-        roots = np.pad(roots, [(0, 0), (0, max(len(space) - roots.shape[1], 0)), (0, 0)])
-        norms = np.linalg.norm(roots, axis=1) + 1e-300
-        _, values, vectors = np.linalg.svd(roots / norms[:, None], full_matrices=False)
-        if (values[:, -1] > (1e-13 if fisher.traceable else 3e-7)).any():
-            return
-    if not len(theta):
-        raise NotApplicableError("the Fisher information is infinite or undefined at every point tried", "likelihood")
-    best = values[:, max(len(space) - 2, 0)].argmax()
-    direction = vectors[best, -1] / norms[best]
-    direction /= direction[np.abs(direction).argmax()]
-    moves = ", ".join(f"{name} by {d:+.3g}" for name, d in zip(space.names, direction, strict=True) if abs(d) > 1e-6)
-    raise NotApplicableError(
-        f"the model is not identifiable: its Fisher matrix is singular. At {space.describe(theta[best])} the data "
-        f"say nothing of the direction that changes {moves}. Fix a parameter, or combine them",
-        "likelihood",
-    )
-
-
-def _matrix_at(model: Model, values: dict[str, Any]) -> tuple[Array, list[int]]:
-    """The root at one point, and where each of the model's names stands in it."""
+def _root_at(model: Model, values: dict[str, Any]) -> tuple[Fisher, Array]:
+    """The root at one point, with its columns in the order of the model's names."""
     space = check_model(model).space
     theta = model.point(values)
     fisher = fisher_of(model)
@@ -77,7 +52,8 @@ def _matrix_at(model: Model, values: dict[str, Any]) -> tuple[Array, list[int]]:
     root = _at_limits(fisher, space, fisher.roots, lambda roots: ~roots.any((1, 2)))(theta)[0]
     if np.isnan(root).any():
         raise InputError(f"the Fisher information cannot be worked out at {space.describe(theta[0])}")
-    return root, [space.names.index(name) for name in model.names]
+    fisher.verify_entries(theta)
+    return fisher, root[:, [space.names.index(name) for name in model.names]]
 
 
 def fisher_information(model: Model, /, **values: Any) -> Array:
@@ -86,27 +62,32 @@ def fisher_information(model: Model, /, **values: Any) -> Array:
     >>> fisher_information(rp.Model(rp.Bernoulli, p=(0, 1)), p=0.5)
     array([[4.]])
     """
-    root, order = _matrix_at(model, values)
-    columns = root[:, order]
-    terms = np.where((columns[:, :, None] == 0) | (columns[:, None] == 0), 0, columns[:, :, None]) * np.where(
-        columns[:, :, None] == 0, 0, columns[:, None]
-    )
-    return terms.sum(0)
+    root = _root_at(model, values)[1]
+    left, right = root[:, :, None], root[:, None]
+    # An infinite entry beside a 0 adds nothing.
+    return (np.where(right == 0, 0, left) * np.where(left == 0, 0, right)).sum(0)
 
 
 def cramer_rao(model: Model, n: int, /, **values: Any) -> Array:
     """The least covariance that an unbiased estimate from n observations can have: the inverse of n I."""
-    n, (root, order) = checks.count("n", n), _matrix_at(model, values)
+    n = checks.count("n", n)
+    fisher, root = _root_at(model, values)
     if np.isinf(root).any():
         raise InputError(
             "the Fisher information is infinite here, at an end of the range, where the bound does not hold"
         )
-    norms = np.linalg.norm(root, axis=0) + 1e-300
-    if np.linalg.matrix_rank(root / norms, tol=1e-7 if root.shape[0] == len(order) and model.priors else 1e-12) < len(
-        order
-    ):
+    if is_plainly_singular(root[None])[0]:
         raise NotApplicableError("the Fisher matrix is singular here: no unbiased estimate has a finite variance")
-    inverse = np.linalg.pinv(root / norms, rcond=0)[order] / norms[order, None]
+    # The inverse is off by ε over the root's least singular value, or over its square where I itself was rounded.
+    least = spectrum(root[None])[0][0, -1]
+    if least ** (1 if fisher.traceable else 2) * TOLERANCE < np.finfo(float).eps:
+        raise NotApplicableError(
+            "the Fisher matrix is singular here, or so nearly singular that rounding has spoilt its inverse: some "
+            "combination of the parameters changes the data little or not at all",
+            "likelihood",
+        )
+    peaks = np.abs(root).max(0)
+    inverse = np.linalg.pinv(root / peaks, rcond=0) / peaks[:, None]
     return inverse @ inverse.T / n
 
 
@@ -134,7 +115,7 @@ def _at_limits(
 def tabled_if_dear(formula: Formula, cost: float) -> Formula:
     """A density whose values are dear, behind a table that is right to 1e-8."""
     space = formula.space
-    if cost < 10_000 or len(space) > 2:
+    if cost < DEAR or len(space) > 2:
         return replace(formula, effort=1 if cost == 1 else 0.05)
     from refprior.smooth.profile import log_table, trusted_span
 
@@ -161,8 +142,8 @@ def jeffreys_formula(fisher: Fisher, space: Space, scanner: Scanner | None = Non
         except NotApplicableError:
             marks = None
     require_identified(fisher, space, None if marks is None else evenly((marks[1:] + marks[:-1])[:, None] / 2, 64))
-    rows = _at_limits(fisher, space, lambda theta: fisher.log_scales(theta).sum(1), np.isneginf)
-    traced = (lambda theta: fisher.traced_log_scales(theta).sum()) if fisher.traceable else None
+    rows = _at_limits(fisher, space, fisher.log_volume, np.isneginf)
+    traced = fisher.traced_log_volume if fisher.traceable else None
     return tabled_if_dear(Formula(space, rows, traced, marks=marks), fisher.cost)
 
 
