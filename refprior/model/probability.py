@@ -157,7 +157,7 @@ class ManyCells(ProbabilityFamily):
         return _changed(self, _cells=formula.evaluate().broadcast(self._given().shape))
 
 
-def _changed(family: Any, **changes: Any) -> Any:
+def _changed(family: Any, /, **changes: Any) -> Any:
     """A copy of a frozen family with other attributes, which are not checked again."""
     twin = copy.copy(family)
     vars(twin).update(changes)

@@ -68,9 +68,8 @@ def _rounded(value: Value) -> Polynomial:
 
 
 def _constant(value: Value) -> _Node:
-    is_number = (
-        not is_traced(value) and np.ndim(value) == 0 and jnp.isdtype(_dtype(value), ("integral", "real floating"))
-    )
+    is_real = any(jnp.issubdtype(_dtype(value), kind) for kind in (jnp.integer, jnp.floating))
+    is_number = is_real and not is_traced(value) and np.ndim(value) == 0
     if is_number and isfinite(number := float(np.asarray(value))):
         return _Node(value, Polynomial.of(number), moves=False)
     return _Node(value, _exact(value), moves=False)
@@ -168,10 +167,10 @@ def _link(equation: JaxprEqn, operands: list[_Node]) -> Polynomial | None:
             return complements.extreme(*parts, largest=name == "max")
         case "pow" if first.formula.links:
             return complements.power(first.formula, operands[1].value)
-        case "integer_pow" | "square" | "sqrt":
-            return complements.power(
-                first.formula, float({"square": 2, "sqrt": 0.5}.get(name, equation.params.get("y", 1)))
-            )
+        case "integer_pow":
+            return complements.power(first.formula, float(equation.params["y"]))
+        case "square" | "sqrt":
+            return complements.power(first.formula, 2.0 if name == "square" else 0.5)
         case "reduce_prod":
             return complements.product(first.formula, np.shape(first.value), equation.params["axes"])
         case "reduce_sum":

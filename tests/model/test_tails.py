@@ -96,7 +96,7 @@ def test_a_family_takes_its_logit_as_a_parameter():
 
 @pytest.mark.parametrize("text", ["Bernoulli(expit(b))", "Binomial(1, logit=b)", "Categorical(softmax([0, b]))"])
 def test_a_config_keeps_the_tails(text):
-    model = rp.Model(lambda b: evaluate(Expression(text), {"b": b}), b=(0, 50))
+    model = rp.Model(lambda b: evaluate(Expression.of(text), {"b": b}), b=(0, 50))
     assert rp.fisher_information(model, b=45).item() == pytest.approx(np.exp(-45), rel=1e-12, abs=0)
 
 
