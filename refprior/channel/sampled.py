@@ -11,14 +11,23 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from refprior.arrays import Array, Value, blocks
+from refprior.arrays import Array, blocks
 from refprior.channel.base import Channel
+from refprior.channel.controls import Controls, halves
 from refprior.channel.dense import Dense
-from refprior.channel.gram import DenseGram
+from refprior.channel.influence import Influence
 from refprior.channel.outcomes import Outcomes
 from refprior.channel.statistic import LOG_ZERO, Statistic
 from refprior.information import floored_log
 from refprior.model.joint import JointLaw
+
+_LOG_RANGE = 300  # weights are kept within this many nats of 1, as arithmetic is slow where products underflow
+_LEAST_TILT = 0.05  # the tilt is linear, and a weight must stay positive
+# Outcomes that should have come up six times in all are missed by one sample in 400, and each may be off the fit by
+# log 2. Three standard errors cover that if they count this many such data sets.
+_UNSEEN = 1.5
+_SURPRISE = 8  # nats by which a point may favour such an outcome over a prior that was fitted without it
+_BLENDS = 512  # pairs of data sets that are blended, to stand for those between them that were not drawn
 
 
 class Draws:
@@ -38,6 +47,7 @@ class Draws:
         thin = any(map(sparse.issparse, features))
         self._features = sparse.hstack([sparse.csr_array(f) for f in features], "csr") if thin else np.hstack(features)
         self._raw = [(joint, [joint.draw(states[sources], rng) for _ in range(n)]) for joint in joints]
+        self.may_be_counts = bool(joints) or any(statistic.exact for statistic in statistics)
 
     def subset(self, rows: Array) -> "Draws":
         chosen = copy.copy(self)
@@ -57,30 +67,49 @@ class Draws:
 
 
 class Sampled(Outcomes):
+    """Data sets that were drawn from the states of ``cover``, with the probabilities ``shares``."""
+
     def __init__(self, draws: Draws, cover: Array, shares: Array) -> None:
-        """The draws came from the states of ``cover`` with the probabilities ``shares``."""
-        self._draws, self._cover = draws, cover
+        self._draws = draws
+        self._cover = cover
+        self._shares = shares
         self.size = self.stored = draws.size
+        self._controls = Controls(len(cover), self.size)
         self._log_weights = np.empty(self.size)
-        gram: Value = 0
-        sums: Value = 0
-        for part, logs in draws.log_likelihoods(cover, 2**20):
-            peak = logs.max(1, keepdims=True)
-            ratios = np.exp(np.maximum(logs - peak, -300))
-            mixture = ratios @ shares[:, None] * self.size
-            self._log_weights[part] = -(peak + np.log(mixture))[:, 0]
-            ratios /= mixture
-            gram, sums = gram + ratios.T @ ratios, sums + ratios.sum(0)
-        self._regress = DenseGram(gram).factor(np.full(len(cover), 1e-9 / self.size), 1e-9)
-        tilt = self._regress(1 - sums)
-        self._tilts = np.concatenate([np.maximum(1 + rows @ tilt, 0.05) for _, _, rows in self._rows(cover)])
+        self._tilts = np.empty(self.size)
+        sums = self._tilt(self._weigh())
+        # No tilt can make up for outcomes that were never drawn.
+        self._missing_mass = shares @ np.abs(sums - 1)
+
+    def _weigh(self) -> Array:
+        """Weight each data set by the mixture's likelihood, and return the sums of the cover's rows."""
+        sums = np.zeros(len(self._cover))
+        for part, logs in self._draws.log_likelihoods(self._cover, 2**20):
+            peak = logs.max(1)
+            logs -= peak[:, None]
+            rows = np.exp(np.maximum(logs, -_LOG_RANGE, out=logs), out=logs)
+            mixture = rows @ self._shares * self.size
+            rows /= mixture[:, None]
+            self._log_weights[part] = -peak - np.log(mixture)
+            self._controls.add(part, rows)
+            sums += rows.sum(0)
+        return sums
+
+    def _tilt(self, sums: Array) -> Array:
+        """Tilt the weights to take the cover's ``sums`` to 1, and return what they come to."""
+        slopes = self._controls.slopes(1 - sums[None])[0]
+        tilted = np.zeros(len(sums))
+        for part, _, rows in self._rows(self._cover):
+            self._tilts[part] = np.maximum(1 + rows @ slopes, _LEAST_TILT)
+            tilted += self._tilts[part] @ rows
         self._log_weights += np.log(self._tilts)
+        return tilted
 
     def _rows(self, states: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Blocks of (data sets, states): the logs of the rows before normalising, and those rows."""
         for part, logs in self._draws.log_likelihoods(states):
             logs += self._log_weights[part, None]
-            np.clip(logs, -300, 300, out=logs)
+            np.clip(logs, -_LOG_RANGE, _LOG_RANGE, out=logs)
             yield part, logs, np.exp(logs)
 
     def channel(self, states: Array) -> Channel:
@@ -103,15 +132,45 @@ class Sampled(Outcomes):
         return result
 
     def standard_error(self, channel: Channel, weights: Array) -> float:
-        """Of the information: the spread of each data set's term, less what the control variates explain."""
-        marginal = channel.mix(weights)
-        divergences, terms = channel.divergences(marginal), np.empty(self.size)
-        for part in blocks(self.size, len(weights), 2**20):
-            rows = channel.dense(part)
-            excess = floored_log(rows) - floored_log(marginal[part]) - divergences[:, None]
-            terms[part] = weights @ (rows * excess)
-        terms /= self._tilts
-        moments: Value = sum(terms[part] / self._tilts[part] @ rows for part, _, rows in self._rows(self._cover))
-        slope = self._regress(moments)
-        fitted = np.concatenate([rows @ slope for _, _, rows in self._rows(self._cover)]) / self._tilts
-        return float(np.linalg.norm((terms - fitted) * self._tilts))
+        return float(self.standard_errors(channel, weights)[0])
+
+    def standard_errors(self, channel: Channel, weights: Array) -> Array:
+        """Of the information, and then of D at each row of ``channel`` after those that ``weights`` covers.
+
+        Each has three parts: the spread of the data sets' terms, less what the control variates explain; what a
+        few data sets that were not drawn would add; and the mass that the rows are known to lack.
+        """
+        influence = Influence(channel, weights)
+        squares = np.zeros(len(influence.shares))
+        moments = np.zeros((2, len(squares), len(self._cover)))
+        for part, _, rows in self._rows(self._cover):
+            terms = influence(channel.dense(part)) / self._tilts[part]
+            squares += np.vecdot(terms, terms)
+            for moment, half in zip(moments, halves(part), strict=True):
+                moment += (terms[:, half] / self._tilts[part][half]) @ rows[half]
+        variances = self._controls.unexplained(moments, squares)
+        blend = self._worst_blend(channel, influence, self._controls.slopes(moments.sum(0)))
+        unseen = np.minimum(blend, influence.shares)  # no real data set's term is far above a nat
+        if self._draws.may_be_counts:  # a rare count need not be like any that was drawn
+            nats = np.append(1, np.full(len(unseen) - 1, _SURPRISE))
+            unseen = np.maximum(unseen, nats * influence.shares[0])
+        return np.sqrt(variances + (_UNSEEN * unseen) ** 2 + self._missing_mass**2)
+
+    def _worst_blend(self, channel: Channel, influence: Influence, slopes: Array) -> Array:
+        """The most by which the control variates miss a term, at blends of two data sets' log likelihoods.
+
+        Between points that are far apart, the data sets that leave any doubt are too rare to be drawn. A blend of
+        one from each side is such a data set.
+        """
+        rng = np.random.default_rng(0)
+        chosen = rng.integers(self.size, size=2 * _BLENDS)
+        fractions = rng.random(_BLENDS)
+
+        def blended(logs: Array) -> Array:
+            return fractions * logs[:, :_BLENDS] + (1 - fractions) * logs[:, _BLENDS:]
+
+        logs = np.vstack([logs for _, logs in self._draws.subset(chosen).log_likelihoods(self._cover)])
+        cover = np.exp(blended(np.maximum(logs.T + self._log_weights[chosen], -_LOG_RANGE)))
+        rows = np.exp(blended(floored_log(channel.dense(chosen))))
+        mixture = self._shares @ cover * self.size
+        return np.abs((influence(rows) - slopes @ cover) / mixture).max(1)
