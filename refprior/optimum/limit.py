@@ -2,9 +2,26 @@
 
 import numpy as np
 
+from refprior import limits
 from refprior.arrays import Array
+from refprior.errors import NotApplicableError
 from refprior.model.geometry import Geometry
+from refprior.optimum.study import Study
+from refprior.optimum.tilt import tilted
+from refprior.optimum.window import near_the_budget
 from refprior.smooth.density import Smooth
+
+
+def limit_of(study: Study) -> Smooth | None:
+    """The smooth prior that the optimum tends to, tilted where it must be to meet a budget; None if there is none."""
+    if study.cost is None:
+        return study.limit
+    if len(study.model.names) > limits.GRID_PARAMETERS:
+        return None
+    try:
+        return tilted(study.smooth_prior, study.cost, near_the_budget(study).rulers(1))
+    except NotApplicableError:
+        return None
 
 
 def distances(limit: Smooth, points: dict[str, Array], weights: Array) -> tuple[float, float]:

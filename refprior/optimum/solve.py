@@ -19,6 +19,7 @@ from refprior.optimum.capacity import remedy_for, require_affordable
 from refprior.optimum.faint import FAINT
 from refprior.optimum.far_bound import Terms
 from refprior.optimum.grid import grid_points
+from refprior.optimum.limit import limit_of
 from refprior.optimum.refine import refine
 from refprior.optimum.result import Optimum, history_of
 from refprior.optimum.scan import SCAN_SPACING, Scan
@@ -208,9 +209,9 @@ def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
     return resolved
 
 
-def _limit_of(model: Model, interest: list[str]) -> Smooth | None:
+def _limit_of(model: Model, interest: list[str], cost: Any, budget: float | None) -> Smooth | None:
     """Made afresh, so that a result does not keep its study's arrays alive."""
-    return Study(model, interest=interest).limit
+    return limit_of(Study(model, cost=cost, budget=budget, interest=interest))
 
 
 def _result(
@@ -246,7 +247,7 @@ def _result(
         n=experiment.n,
         resolved=resolved,
         risk=risk,
-        limit=partial(_limit_of, study.model, study.names),
+        limit=partial(_limit_of, study.model, study.names, study.cost and study.cost.function, study.budget),
     )
     channel = experiment.channel(prior.points) if study.hellinger else prior.channel
     if experiment.sampled:

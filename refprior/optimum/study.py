@@ -97,19 +97,20 @@ class Study:
         return Scanner(self.geometry, self._trimmed, self.cost if len(self.names) <= limits.GRID_PARAMETERS else None)
 
     @cached_property
+    def smooth_prior(self) -> Smooth:
+        """Jeffreys' prior, or the reference prior if only some parameters are of interest. It may be improper."""
+        if self.conditional:
+            return self.conditional.prior
+        fisher = fisher_of(self.model, geometry=self.geometry)
+        require_fixed_support(fisher, "Jeffreys' prior")
+        scanner = self.scanner if len(self.link.space) == 1 and self.cost is None else None
+        return Smooth("Jeffreys", jeffreys_formula(fisher, self.model.space, scanner), self.model.names)
+
+    @cached_property
     def limit(self) -> Smooth | None:
-        """Jeffreys' prior, or the reference prior if only some parameters are of interest; None if there is none."""
+        """The smooth prior, whatever the budget; None if there is no proper one."""
         try:
-            if self.conditional:
-                prior = self.conditional.prior
-            else:
-                fisher = fisher_of(self.model, geometry=self.geometry)
-                require_fixed_support(fisher, "Jeffreys' prior")
-                formula = jeffreys_formula(
-                    fisher, self.model.space, self.scanner if len(self.link.space) == 1 else None
-                )
-                prior = Smooth("Jeffreys", formula, self.model.names)
-            return prior if prior.chart else None
+            return self.smooth_prior if self.smooth_prior.chart else None
         except NotApplicableError:
             return None
 

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from refprior import checks
-from refprior.arrays import Array, blocks, product
+from refprior.arrays import Array, blocks, evenly, product
 from refprior.errors import NotApplicableError
 from refprior.model.model import Model
 from refprior.optimum.capacity import remedy_for
-from refprior.optimum.limit import distances, is_one_to_one
+from refprior.optimum.limit import distances, is_one_to_one, limit_of
 from refprior.optimum.result import Optimum
 from refprior.optimum.scan import Scan
 from refprior.optimum.solve import solve_study
 from refprior.optimum.study import Study
+from refprior.optimum.window import holding
 from refprior.quadrature.panels import rule
 from refprior.smooth.density import Smooth
 
@@ -69,6 +70,11 @@ class Comparison:
         self.study, self._compare = study, compare
 
     @cached_property
+    def limit(self) -> Smooth | None:
+        """The smooth prior that each optimum is compared with."""
+        return limit_of(self.study)
+
+    @cached_property
     def _has_asymptote(self) -> bool:
         study = self.study
         plain = not (study.conditional or study.model.priors or study.hellinger or study.budget is not None)
@@ -80,7 +86,7 @@ class Comparison:
             start = time.perf_counter()
             optimum = solve_study(self.study, n, grid, progress, earlier)
             earlier, seconds = optimum if warm else None, time.perf_counter() - start
-            if not self._compare or (limit := self.study.limit) is None:
+            if not self._compare or (limit := self.limit) is None:
                 yield Row(n, optimum, seconds=seconds)
                 continue
             volume = len(limit.names) / 2 * log(n / (2 * pi * e)) + limit.chart.log_mass
@@ -90,6 +96,9 @@ class Comparison:
     def _information(self, limit: Smooth, n: int) -> float | None:
         """I under the limit, by a quadrature rule that resolves the rows as well as the density."""
         study = self.study
+        if study.cost is not None:
+            nodes = np.column_stack([limit.points[name] for name in study.space.names])
+            study = holding(study, study.space.locate(nodes)[0])
         try:
             scan = Scan.over(study.rulers(n))
         except NotApplicableError:
@@ -135,7 +144,10 @@ class Comparison:
         nodes, shares = [], []
         for ruler, count in zip(scan.rulers, counts, strict=True):
             low, high = ruler.ends
-            edges = np.arcsin(np.sqrt((ruler.even(count + 1) - low) / (high - low)))
+            x = ruler.even(count + 1)
+            if study.cost is not None:  # the tilt has the cost's kinks and steps
+                x = np.union1d(x, evenly(ruler.landmarks, count + 1))
+            edges = np.arcsin(np.sqrt((x - low) / (high - low)))
             t, w = rule(edges[:-1], edges[1:], order)
             nodes.append(low + (high - low) * np.sin(t) ** 2)
             shares.append(w * np.sin(2 * t))
@@ -163,7 +175,8 @@ def sweep(
 ) -> Sweep:
     """``solve`` at each of the sample sizes ``n``, compared with Jeffreys' prior.
 
-    With ``interest``, the comparison is with the reference prior's marginal.
+    With ``interest``, the comparison is with the reference prior's marginal. With a ``budget`` that the prior
+    would pass, it is tilted by exp(-λ cost) until it meets the budget.
 
     >>> [round(row.kolmogorov, 3) for row in sweep(rp.Model(rp.Bernoulli, p=(0, 1)), n=[1, 100])]
     [0.5, 0.11]
@@ -175,5 +188,5 @@ def sweep(
         if strict:
             row.optimum.demand(f"That was at n={row.n:,}. {remedy_for(comparison.study.solver)}")
         rows.append(row)
-    rows.limit = comparison.study.limit
+    rows.limit = comparison.limit
     return rows

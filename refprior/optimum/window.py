@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from refprior import limits
-from refprior.arrays import product
+from refprior.arrays import Array, product
 from refprior.errors import NotApplicableError
 from refprior.optimum.far_bound import FarBound, Terms, Window, ends_of
 from refprior.optimum.study import Study
@@ -44,7 +44,7 @@ def in_a_window(study: Study, n: int, attempt: Callable[[Study], tuple[Answer, T
     assert study.cost is not None
     study.cost.require_affordable()
     far = FarBound(study.geometry, study.axes, study.cost, n)
-    trial = Terms(1 / study.cost.slack, 0.0, FAR_SHARE * (study.tol or _FIRST_TOL))
+    trial = _first_terms(study)
     for _ in range(_MOST_WINDOWS):
         window = far.window(trial)
         part = study.within(window)
@@ -60,6 +60,29 @@ def in_a_window(study: Study, n: int, attempt: Callable[[Study], tuple[Answer, T
         "or use a cost that rises faster",
         "cost",
     )
+
+
+def near_the_budget(study: Study) -> Study:
+    """The study within a window that holds every point whose cost is within some tens of slacks of the least."""
+    if study.cost is None or not needs_window(study):
+        return study
+    return study.within(FarBound(study.geometry, study.axes, study.cost, 1).window(_first_terms(study)))
+
+
+def holding(study: Study, points: Array) -> Study:
+    """The study within the least window that holds these rows of box coordinates."""
+    if not needs_window(study):
+        return study
+    window = []
+    for axis, (low, high), x in zip(study.axes, ends_of(study.geometry, study.axes), points.T, strict=False):
+        window.append((x.min() if low.is_open else axis.low, x.max() if high.is_open else axis.high))
+    return study.within(window)
+
+
+def _first_terms(study: Study) -> Terms:
+    """A price of one nat a slack, which is about the most that it is: a first window errs on the small side."""
+    assert study.cost is not None
+    return Terms(1 / study.cost.slack, 0.0, FAR_SHARE * (study.tol or _FIRST_TOL))
 
 
 def _holds(far: FarBound, window: Window, terms: Terms, trial: Terms) -> bool:
