@@ -7,7 +7,9 @@ import numpy as np
 from refprior.arrays import Array
 from refprior.channel.gram import DenseGram
 from refprior.model.scan import Ruler
+from refprior.optimum.bends import inputs_of
 from refprior.optimum.faint import holds_bound
+from refprior.optimum.rails import Rails
 from refprior.optimum.search import corners, units
 from refprior.optimum.task import Prior, Task
 from refprior.quadrature.stencil import Stencil
@@ -15,6 +17,8 @@ from refprior.solvers.problem import affordable
 
 APART = 0.7  # standard errors: points that stand for a density are closer than this
 _RESOLVABLE_LENGTH = 60  # past this many standard errors, inner atoms are not determined
+_STEP = 1e-3  # standard errors, of the stencil
+_VERTEX_CURVATURE = 100  # a smooth D has about 1; a kink shows as its change of slope over the step
 
 
 def in_support(prior: Prior, least: float = 1e-10) -> Array:
@@ -54,6 +58,14 @@ def merged_where_isolated(prior: Prior, ruler: Ruler, spread: float, least: floa
     return np.append(means[tight], x[loose])[:, None], np.append(totals[tight], weights[loose]) / totals.sum()
 
 
+def _on_rails(task: Task, points: Array, rulers: list[Ruler]) -> tuple[Rails, Array]:
+    """The creases that the points' stencils would straddle, and the points put on them. A line has none to follow."""
+    inputs, unit, box = inputs_of(task, points[0]), units(rulers, points), corners(rulers)
+    if len(rulers) == 1 or task.experiment.sampled:
+        return Rails.none(inputs, unit, box), points
+    return Rails.under(inputs, points, unit, box, _STEP)
+
+
 def merged(task: Task, prior: Prior, rulers: list[Ruler], radius: float) -> tuple[Array, Array]:
     """Each heavy point absorbs the lighter ones within ``radius`` standard errors, and moves to their mean."""
     kept = in_support(prior)
@@ -76,6 +88,7 @@ def merged(task: Task, prior: Prior, rulers: list[Ruler], radius: float) -> tupl
     offsets[(points[head] == low) | (points[head] == high)] = 0
     shifts = np.column_stack([np.bincount(head, weights * column, len(points)) for column in offsets.T])
     heads = np.flatnonzero(totals)
+    shifts[heads[_on_rails(task, points[heads], rulers)[0].rough]] = 0  # nor off a crease
     return np.clip(points[heads] + shifts[heads] / totals[heads, None], low, high), totals[heads] / totals.sum()
 
 
@@ -90,11 +103,11 @@ class _Model(NamedTuple):
     violation: float  # about the most by which D passes the information, near the atoms
 
 
-def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float, isolated: bool) -> _Model:
+def _expand(task: Task, prior: Prior, rulers: list[Ruler], rails: Rails, price: float, isolated: bool) -> _Model:
     points, weights = prior.points, prior.weights
     count, size = points.shape
     unit = units(rulers, points)
-    stencil = Stencil.around(points, unit, 1e-3, *corners(rulers))
+    stencil = rails.bent(Stencil.around(points, unit, _STEP, *corners(rulers)), points)
     if isolated:
         arcs = rulers[0].position(points[:, 0])
         gaps = np.abs(arcs - arcs[:, None]) + np.diag(np.full(count, np.inf))
@@ -102,11 +115,14 @@ def _expand(task: Task, prior: Prior, rulers: list[Ruler], price: float, isolate
     around = task.problem(np.vstack([points, stencil.flat]))
     marginal = around.channel.mix(np.pad(weights, (0, len(stencil.flat))))
     scores, near = np.split(around.channel.divergences(marginal), [count])
-    cost = None
-    if around.excess is not None and price:
+    priced = around.excess is not None and price
+    if priced:
         excess, excess_near = np.split(around.excess, [count])
         scores, near = scores - price * excess, near - price * excess_near
-        cost = np.append(excess, stencil.derivatives(excess, excess_near)[0])
+    if rails.rough.any():  # an atom at a tip, or where creases meet, stays there
+        curvatures = np.abs(stencil.derivatives(scores, near)[1].diagonal(axis1=1, axis2=2))
+        stencil.free[rails.rough[:, None] & (curvatures > _VERTEX_CURVATURE)] = False
+    cost = np.append(excess, stencil.derivatives(excess, excess_near)[0]) if priced else None
     slope, hessian = stencil.derivatives(scores, near)
     bends, frame = np.linalg.eigh(hessian)
     along = np.einsum("pij,pi->pj", frame, slope)
@@ -161,6 +177,7 @@ def slid(
 
     With ``isolated``, on a line, only the points that stand apart move.
     """
+    rails, points = _on_rails(task, points, rulers)
     prior, (low, high) = task.assess(points, weights), corners(rulers)
 
     def spent(prior: Prior) -> float:
@@ -169,7 +186,7 @@ def slid(
     damping = 0.0
     cheap = points.size < 100 and not (isolated or task.experiment.moving or task.experiment.nuisance)
     for _ in range(40 if cheap else 6):
-        model = _expand(task, prior, rulers, price, isolated)
+        model = _expand(task, prior, rulers, rails, price, isolated)
         if model.violation < goal and abs(price * spent(prior)) < goal:
             break
         count = len(prior.weights)
@@ -182,6 +199,7 @@ def slid(
             alive = weights > 1e-12
             moves = step[count:].reshape(count, -1) / np.maximum(weights, prior.weights / 2)[:, None]
             points = np.clip(prior.points + np.clip(moves, -0.5, 0.5) * model.unit, low, high)
+            points = rails.kept_on(prior.points, points)
             trial = task.assess(points[alive], weights[alive] / weights[alive].sum())
             gain = (
                 trial.certificate.information
@@ -191,6 +209,7 @@ def slid(
             # Long moves along flat directions disturb the steep ones, which the gap is far more sensitive to.
             if gain > 0.25 * (model.gradient @ step) - 1e-14:
                 prior, price, damping = trial, new_price, damping / 5
+                rails = rails.take(alive)
                 break
             damping = max(8 * damping, 0.03 * model.violation**0.5, 1e-7)
         else:

@@ -41,6 +41,9 @@ class Bends(NamedTuple):
     sharp: Array
     steps: Array
 
+    def take(self, rows: Array) -> "Bends":
+        return Bends(*(array[rows] for array in self))
+
 
 def inputs_of(task: Task, point: Array) -> Inputs:
     """The parameters, the families' arguments and the cost. Whatever is averaged out stays at its likeliest value.
@@ -138,6 +141,15 @@ def are_jumps(inputs: Inputs, bends: Bends, axes: Array, box: Array) -> Array:
     return ((near > far / 2) & (near > _FAR * _ROUNDING * np.abs(values).max((0, 1)))).any(1)
 
 
+def sides_of(inputs: Inputs, bends: Bends, axes: Array, box: Array, points: Array) -> Array:
+    """For a point beside each bend, -1 or 1 if it is on the lower or the upper side of a jump, and otherwise 0."""
+    beside = _across(inputs, bends, axes, box, [-1, 1])
+    places, centres = (array[np.arange(len(axes)), axes] for array in (points, bends.points))
+    by_value = np.abs(beside - inputs(points)[:, None]).sum(2).argmin(1)
+    is_upper = np.where(np.abs(places - centres) > _clearance(bends, axes, box), places > centres, by_value)
+    return np.where(are_jumps(inputs, bends, axes, box), 2 * is_upper - 1, 0)
+
+
 def settled(inputs: Inputs, bends: Bends, axes: Array, sides: Array, box: Array) -> Array:
     """The point that stands for each bend: just clear of a jump, and at the very tip of anything else.
 
@@ -153,7 +165,7 @@ def settled(inputs: Inputs, bends: Bends, axes: Array, sides: Array, box: Array)
     cusps = np.flatnonzero((sides == 0) & (bends.steps <= np.spacing(np.abs(centres))))
     for part in blocks(len(cusps), 1, 256):
         rows = cusps[part]
-        points[rows] = _tips(inputs, Bends(*(array[rows] for array in bends)), axes[rows], box)
+        points[rows] = _tips(inputs, bends.take(rows), axes[rows], box)
     return points
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from refprior.arrays import Array, evenly
 from refprior.optimum.atoms import in_support
-from refprior.optimum.box import bounded, climb_from_scan, with_creases
+from refprior.optimum.bends import inputs_of
+from refprior.optimum.box import along_rails, bounded, climb_from_scan, with_creases
 from refprior.optimum.scan import Scan
 from refprior.optimum.search import Peaks, corners, search_line
 from refprior.optimum.task import Prior, Task
-from refprior.optimum.zoom import Aim, Risk, Tops
+from refprior.optimum.zoom import Aim, Risk
 
 _MOST_STARTS = 5000  # of the climbs, the highest first
 
@@ -106,7 +107,10 @@ def _on_draws(task: Task, scan: Scan, risk: Risk, used: Array, aim: Aim, thoroug
 def _in_a_box(task: Task, scan: Scan, risk: Risk, used: Array, aim: Aim, thorough: bool) -> Peaks:
     starts = np.vstack([used, scan.between(used)[1]]) if thorough else used
     peaks = climb_from_scan(risk, scan, starts, aim, thorough, _best_starts)
-    along = scan.creases(task).peaks(risk, aim, thorough) if len(scan.axes) == 2 else Tops.exact(risk, used[:0])
+    if len(scan.axes) == 2:
+        along = scan.creases(task).peaks(risk, aim, thorough)
+    else:
+        along = along_rails(risk, scan, inputs_of(task, used[0]), peaks, aim)
     if thorough and not task.study.geometry.has_moving_support:
         return bounded(risk, scan, peaks, along, aim)
     return _estimated(with_creases(peaks, along), aim)

@@ -5,17 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from refprior.arrays import Array, product
+from refprior.optimum.bends import Inputs
 from refprior.optimum.cells import apart, locally_highest
 from refprior.optimum.climb import checked, climbed
 from refprior.optimum.nested import polished
+from refprior.optimum.rails import Rails
 from refprior.optimum.scan import Scan
-from refprior.optimum.search import Peaks
+from refprior.optimum.search import Peaks, corners, units
 from refprior.optimum.zoom import Aim, Risk, Tops
 
 _TIE_BREAK = 1e-14  # noise that leaves a plateau a few maxima, and not one at every point
 _SAME_PEAK = 0.01  # standard errors
+_STALLS_WITHIN = 0.05  # standard errors of a crease: a little over the climb's longest stencil
 _NEAR_THE_TOP = 10  # tolerances. A crease's peak that is lower cannot hide one at the top that the climbs would miss
-_MOST_POLISHED = {2: 128, 3: 24, 4: 12}  # by the number of parameters, the highest first
+_MOST_POLISHED = {2: 512, 3: 12, 4: 6}  # rough peaks, the highest first, by the number of parameters
 
 
 def climb_from_scan(
@@ -54,6 +57,20 @@ def _crests(table: Array, thorough: bool) -> Array:
     return np.flatnonzero(crests >= table.ndim - thorough)
 
 
+def along_rails(risk: Risk, scan: Scan, inputs: Inputs, peaks: Peaks, aim: Aim) -> Tops:
+    """Where climbs have stalled at a crease, climb on along it. Three parameters have too many crossings to list."""
+    points = peaks.points[_one_of_each(scan, peaks.points, peaks.values)]
+    unit = units(scan.rulers, points)
+    rails, points = Rails.under(inputs, points, unit, corners(scan.rulers), _STALLS_WITHIN)
+    starts = Tops.exact(risk, points[rails.rough])
+    rows = np.flatnonzero(locally_highest([apart(axis) for axis in scan.axes], starts.points, starts.values))
+    if not len(rows):
+        return starts
+    points, values = climbed(risk, scan.rulers, *starts.take(rows)[:2], aim, rails.take(rails.rough).take(rows))
+    starts.update(rows, Tops(points, values, values))
+    return starts
+
+
 def with_creases(peaks: Peaks, along: Tops) -> Peaks:
     """The climbs' peaks, and those along the creases."""
     return _peaks(Tops.joined(Tops(peaks.points, peaks.values, peaks.values), along), peaks)
@@ -72,10 +89,9 @@ def bounded(risk: Risk, scan: Scan, peaks: Peaks, along: Tops, aim: Aim) -> Peak
     rows = _one_of_each(scan, peaks.points, peaks.values)
     points, values = peaks.points[rows], peaks.values[rows]
     promise, misfit = checked(risk, scan.rulers, points, values)
-    ends = Tops(points, values, values + promise + misfit)
-    allowance = aim.allowance(values)
+    rough = misfit > aim.allowance(values)
+    ends = Tops(points, values, np.where(rough, values, values + promise + misfit))
     top = max(values.max(), along.values.max(initial=-np.inf))
-    rough = misfit > allowance
     unsettled = ~rough & (ends.ceilings > top + aim.allowance(top))
 
     # Climbs stall all along a crease. The highest of them leads to its peak.

@@ -6,6 +6,7 @@ import numpy as np
 
 from refprior.arrays import TINY, Array
 from refprior.model.scan import Ruler
+from refprior.optimum.rails import Rails
 from refprior.optimum.search import corners, units
 from refprior.optimum.zoom import CHORDS_TO_TIP, Aim, Risk
 from refprior.quadrature.stencil import Stencil
@@ -38,7 +39,9 @@ def _newton_step(gradient: Array, hessian: Array, radius: Array) -> _Step:
     return _Step(np.einsum("pij,pj->pi", frame, moves), np.abs(moves).max(1), promised)
 
 
-def climbed(risk: Risk, rulers: list[Ruler], points: Array, values: Array, aim: Aim) -> tuple[Array, Array]:
+def climbed(
+    risk: Risk, rulers: list[Ruler], points: Array, values: Array, aim: Aim, rails: Rails | None = None
+) -> tuple[Array, Array]:
     """Newton's method in a trust region; a better point of the stencil is taken too.
 
     Args:
@@ -47,6 +50,7 @@ def climbed(risk: Risk, rulers: list[Ruler], points: Array, values: Array, aim: 
         points: The starts, which are overwritten.
         values: D at the starts, likewise.
         aim: When to stop.
+        rails: The creases to stay on.
     """
     low, high = corners(rulers)
     radii = np.full(len(points), _FIRST_RADIUS)
@@ -56,9 +60,13 @@ def climbed(risk: Risk, rulers: list[Ruler], points: Array, values: Array, aim: 
         unit = units(rulers, centres)
         spacing = np.clip(_STEP_SHARE * radius[:, None], _LEAST_STEP, _LONGEST_STEP)
         stencil = Stencil.around(centres, unit, spacing, low, high)
+        if rails:
+            stencil = rails.take(active).bent(stencil, centres)
         near = risk(stencil.flat).reshape(len(active), -1)
         step = _newton_step(*stencil.derivatives(before, near), radius)
         trials = np.clip(centres + step.moves * stencil.free * unit, low, high)
+        if rails:
+            trials = rails.take(active).kept_on(centres, trials)
         tried = risk(trials)
 
         options = np.column_stack([before, tried, near])

@@ -101,10 +101,10 @@ def crossings(inputs: Inputs, lines: list[Array]) -> tuple[Array, Array, Array]:
     rows = rows[np.unique(np.column_stack([axes[rows], rounded]), axis=0, return_index=True)[1]]
     if not len(rows):
         return points[rows], rows, rows
-    jumps = are_jumps(inputs, Bends(*(array[rows] for array in bends)), axes[rows], box)
+    jumps = are_jumps(inputs, bends.take(rows), axes[rows], box)
     sides = np.append(-jumps.astype(int), np.ones(jumps.sum(), dtype=int))
     rows = np.append(rows, rows[jumps])
-    return settled(inputs, Bends(*(array[rows] for array in bends)), axes[rows], sides, box), axes[rows], sides
+    return settled(inputs, bends.take(rows), axes[rows], sides, box), axes[rows], sides
 
 
 def _segments(lines: list[Array], axis: int) -> tuple[Array, Array, Array, Array]:
