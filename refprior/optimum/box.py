@@ -18,7 +18,7 @@ _TIE_BREAK = 1e-14  # noise that leaves a plateau a few maxima, and not one at e
 _SAME_PEAK = 0.01  # standard errors
 _STALLS_WITHIN = 0.05  # standard errors of a crease: a little over the climb's longest stencil
 _NEAR_THE_TOP = 10  # tolerances. A crease's peak that is lower cannot hide one at the top that the climbs would miss
-_MOST_POLISHED = {2: 512, 3: 12, 4: 6}  # rough peaks, the highest first, by the number of parameters
+_MOST_POLISHED = {2: None, 3: 12, 4: 6}  # peaks, the highest first. Past two parameters the ceiling is an estimate
 
 
 def climb_from_scan(
@@ -89,10 +89,12 @@ def bounded(risk: Risk, scan: Scan, peaks: Peaks, along: Tops, aim: Aim) -> Peak
     rows = _one_of_each(scan, peaks.points, peaks.values)
     points, values = peaks.points[rows], peaks.values[rows]
     promise, misfit = checked(risk, scan.rulers, points, values)
-    rough = misfit > aim.allowance(values)
-    ends = Tops(points, values, np.where(rough, values, values + promise + misfit))
+    ceilings = values + promise + misfit
     top = max(values.max(), along.values.max(initial=-np.inf))
-    unsettled = ~rough & (ends.ceilings > top + aim.allowance(top))
+    too_high = ceilings > top + aim.allowance(top)
+    rough = misfit > np.where(too_high, aim.allowance(top), aim.allowance(values))
+    unsettled = too_high & ~rough
+    ends = Tops(points, values, np.where(rough | unsettled, values, ceilings))
 
     # Climbs stall all along a crease. The highest of them leads to its peak.
     stalled = Tops.joined(ends.take(rough), along)
