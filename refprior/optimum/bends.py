@@ -5,10 +5,13 @@ D can be rough only where they are. They are far cheaper than D, and do not depe
 
 from collections.abc import Callable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from refprior.arrays import TINY, Array, blocks
+from refprior.model.geometry import Geometry
+from refprior.model.signature import Signature
 from refprior.optimum.task import Task
 from refprior.optimum.zoom import moved
 
@@ -26,6 +29,8 @@ _FINEST_STEP = 1e-30  # of a segment; only near 0 are floats closer than that
 _CLEARANCE = 64  # floats between a jump and the points that stand for its sides, so that rounding cannot swap them
 _FAR = 2**12  # times the clearance; over this a cusp as sharp as s^(1/8) changes nearly three times as much
 _NEARBY_FLOATS = 4, 12  # that are tried on either side of a cusp's tip: across it, and along it
+
+_signatures: WeakKeyDictionary[Geometry, Signature] = WeakKeyDictionary()  # each takes a compilation
 
 
 class Bends(NamedTuple):
@@ -53,6 +58,7 @@ def inputs_of(task: Task, point: Array) -> Inputs:
         point: Any point of the box.
     """
     link, nuisance = task.study.link, task.experiment.nuisance
+    signature = _signature(task)
     others = np.zeros(0)
     if nuisance:
         nodes, weights = nuisance.expand(point[None])
@@ -62,11 +68,24 @@ def inputs_of(task: Task, point: Array) -> Inputs:
         box = np.hstack([points, np.tile(others, (len(points), 1))])
         with np.errstate(invalid="ignore"):
             states = link.try_states(link.space.place(box)[0])[0]
-        excess = task.study.excess(points)
-        columns = states if excess is None else np.column_stack([states, excess])
-        return np.where(np.isfinite(columns), columns, 0)
+        columns = [states, task.study.excess(points), signature(box) if signature else None]
+        table = np.column_stack([column for column in columns if column is not None])
+        return np.where(np.isfinite(table), table, 0)
 
     return inputs
+
+
+def _signature(task: Task) -> Signature | None:
+    """What stands for the arguments of a density of the user's own, which the states do not show.
+
+    Where the support moves, the density at a fixed value has jumps that D does not have; the states show its ends.
+    """
+    geometry = task.study.geometry
+    if not geometry.laws or geometry.has_moving_support or task.experiment.sampled or len(task.study.names) == 1:
+        return None
+    if geometry not in _signatures:
+        _signatures[geometry] = Signature(geometry)
+    return _signatures[geometry]
 
 
 def sharpest(inputs: Inputs, points: Array, axes: Array, low: Array, high: Array) -> Bends:
