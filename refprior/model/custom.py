@@ -13,10 +13,11 @@ from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.compiled import is_traced
 from refprior.errors import InputError
-from refprior.model import families
 from refprior.model.family import Family, as_real
-from refprior.model.survival import SURVIVAL_COST, log_survival
-from refprior.model.wrapper import Wrapper, pick
+from refprior.model.foreign import Joint
+from refprior.model.from_numpyro import family_of
+from refprior.model.survival import SURVIVAL_COST, has_closed_survival, log_survival
+from refprior.model.wrapper import Wrapper, broadcast_element, log_continuous, pick
 
 
 class _UserFunction(Wrapper):
@@ -64,10 +65,6 @@ class Mass(_UserFunction):
         return self.log_pmf(x)
 
 
-# Their own ``log_survival`` is right in the far tails.
-_CLOSED_SURVIVAL = (families.Normal, families.Exponential, families.Weibull, families.Cauchy, families.Uniform)
-
-
 @dataclass(frozen=True, eq=False)
 class Censored(Family):
     """``family``, with every value from ``above`` on recorded as ``above``.
@@ -111,7 +108,7 @@ class Censored(Family):
     @property
     def cost(self) -> int:
         """About how many values of a density go into the mass of all the censored values."""
-        return prod(self.batch_shape) * (1 if isinstance(self.family, _CLOSED_SURVIVAL) else SURVIVAL_COST)
+        return prod(self.batch_shape) * (1 if has_closed_survival(self.family) else SURVIVAL_COST)
 
     def arguments(self) -> list[Value]:
         return [jnp.broadcast_to(argument, self.batch_shape) for argument in self.family.arguments()]
@@ -120,93 +117,20 @@ class Censored(Family):
         return self
 
     def element(self, index: Value) -> Family:
-        inner_shape = self.family.batch_shape
-        inner = np.broadcast_to(np.arange(prod(inner_shape)).reshape(inner_shape), self.batch_shape)
-        limit = pick(as_real(self.above), self.batch_shape, index)
-        return Censored(self.family.element(jnp.asarray(inner.ravel())[index]), limit)
+        shape = self.batch_shape
+        return Censored(broadcast_element(self.family, shape, index), pick(as_real(self.above), shape, index))
 
     def bounds(self) -> tuple[Value, Value]:
         low, high = self.family.bounds()
         return jnp.minimum(low, as_real(self.above)), jnp.minimum(high, as_real(self.above))
 
-    def log_density(self, x: Value) -> Value:
-        seen = x < as_real(self.above)
-        return jnp.where(seen, self.family.standard().log_density(x), self._log_censored())
-
-    def _log_censored(self) -> Value:
-        """log P(X ≥ above). A limit outside the support is swapped for one inside, to keep the gradient finite."""
-        family, limit = self.family.standard(), as_real(self.above)
-        low, high = (as_real(end) for end in family.bounds())
-        always = limit <= low
-        never = (limit > high) | (limit == inf) if self.discrete else limit >= high
-        start = jnp.where(jnp.isfinite(low), low, jnp.minimum(high, 0) - 2)
-        stop = jnp.minimum(high, start + 2)
-        inside = jnp.where(always | never, stop if self.discrete else (start + stop) / 2, limit)
-        closed = isinstance(family, _CLOSED_SURVIVAL)
-        logs = family.log_survival(inside) if closed else log_survival(family, inside)
-        return jnp.where(always, 0, jnp.where(never, -inf, logs))
-
-
-@dataclass(frozen=True, eq=False)
-class Foreign(Wrapper):
-    """A NumPyro distribution of single numbers."""
-
-    distribution: Any
-
-    @property
-    def discrete(self) -> bool:  # type: ignore[override]
-        return self.distribution.support.is_discrete
-
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        return self.distribution.batch_shape
-
-    def bounds(self) -> tuple[Value, Value]:
-        support = self.distribution.support
-        if type(support).__name__ == "_Boolean":
-            return 0, 1
-        return getattr(support, "lower_bound", -inf), getattr(support, "upper_bound", inf)
+    def log_continuous(self, x: Value) -> Value:
+        """The log density below the limit."""
+        return log_continuous(self.family.standard(), x)
 
     def log_density(self, x: Value) -> Value:
-        import numpyro
-
-        high = self.bounds()[1]
-        is_index = self.discrete and isinstance(high, int) and high < 10_000  # some look it up in an array
-        with numpyro.validation_enabled(False):
-            return self.distribution.log_prob(jnp.asarray(x, dtype=int if is_index else float))
-
-
-@dataclass(frozen=True, eq=False)
-class Joint(Foreign):
-    """A NumPyro distribution of vectors or matrices, which can only be sampled."""
-
-    @property
-    def event_shape(self) -> tuple[int, ...]:  # type: ignore[override]
-        return self.distribution.event_shape
-
-    def bounds(self) -> tuple[Value, Value]:
-        return -inf, inf
-
-    def log_prob(self, x: Value) -> Value:
-        return jnp.where(self.distribution.support(x), self.log_density(x), -inf)
-
-
-# NumPyro classes that are one of ours, whose exact statistics then apply.
-_EQUIVALENTS: dict[str, tuple[type[Family], tuple[str, ...]]] = {
-    "BernoulliLogits": (families.Bernoulli, ("probs",)),
-    "BernoulliProbs": (families.Bernoulli, ("probs",)),
-    "Beta": (families.Beta, ("concentration1", "concentration0")),
-    "BinomialLogits": (families.Binomial, ("total_count", "probs")),
-    "BinomialProbs": (families.Binomial, ("total_count", "probs")),
-    "CategoricalLogits": (families.Categorical, ("probs",)),
-    "CategoricalProbs": (families.Categorical, ("probs",)),
-    "Exponential": (families.Exponential, ("rate",)),
-    "Gamma": (families.Gamma, ("concentration", "rate")),
-    "LogNormal": (families.LogNormal, ("loc", "scale")),
-    "Normal": (families.Normal, ("loc", "scale")),
-    "Poisson": (families.Poisson, ("rate",)),
-    "Uniform": (families.Uniform, ("low", "high")),
-}
+        limit = as_real(self.above)
+        return jnp.where(x < limit, self.family.standard().log_density(x), log_survival(self.family, limit))
 
 
 def is_distribution(value: Any) -> bool:
@@ -223,19 +147,4 @@ def as_family(value: Any) -> Family:
             f"not {type(value).__name__}",
             "likelihood",
         )
-    if isinstance(value, Family):
-        return value
-    name = type(value).__name__ if type(value).__module__.startswith("numpyro.") else ""
-    if name == "Independent":
-        return as_family(value.base_dist)
-    if name == "ExpandedDistribution" and not isinstance(base := as_family(value.base_dist), Foreign):
-        arguments = [jnp.broadcast_to(argument, value.batch_shape) for argument in base.arguments()]
-        return (
-            families.Categorical(jnp.stack(arguments, -1))
-            if type(base) is families.Categorical
-            else type(base)(*arguments)
-        )
-    if name in _EQUIVALENTS:
-        kind, attributes = _EQUIVALENTS[name]
-        return kind(*(getattr(value, attribute) for attribute in attributes))
-    return Joint(value) if value.event_shape else Foreign(value)
+    return value if isinstance(value, Family) else family_of(value)

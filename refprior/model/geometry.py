@@ -1,6 +1,7 @@
 """How far apart two points of a model are, and whether the model is regular."""
 
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
@@ -36,7 +37,19 @@ class Geometry:
 
     @property
     def has_moving_support(self) -> bool:
+        if any(joint.has_moving_support for joint in self.joints.values()):
+            return True
         return any(any(law.moving_ends) for law in self.laws) or self.has_moving_jump
+
+    def sampling_error(self, theta: Array | None = None) -> float:
+        """How far Monte Carlo may put the Fisher matrix off, as a share of itself, at these or typical parameters."""
+        theta = self.link.typical[:, : len(self.link.space)] if theta is None else theta
+        return max((joint.sampling_error(theta) for joint in self.joints.values()), default=0.0)
+
+    @property
+    def prior_error(self) -> float:
+        """How far that may put off the log of a prior that is made from the Fisher matrix."""
+        return sqrt(len(self.link.space)) / 2 * self.sampling_error()
 
     def distance(self, first: Array, second: Array, n: int) -> Array:
         """The Fisher distance between pairs of states after n observations: exact for near neighbours,

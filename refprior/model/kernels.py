@@ -1,6 +1,7 @@
 """A group's log density and score, compiled once for all of its components."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,8 +12,10 @@ from refprior.arrays import Value
 from refprior.compiled import Batched
 from refprior.model.custom import Censored
 from refprior.model.family import as_real
+from refprior.model.foreign import Hurdle
 from refprior.model.link import Group, Link
 from refprior.model.survival import SURVIVAL_COST
+from refprior.model.wrapper import log_continuous
 from refprior.quadrature.panels import NODES
 
 
@@ -48,8 +51,7 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
         family = family_at(theta).element(element)
         if hasattr(family, "log_density_of_logit"):
             return family.log_density_of_logit(y) + 2 * jnp.logaddexp(y / 2, -y / 2)
-        uncensored = family.family if isinstance(family, Censored) else family
-        return jax.vmap(uncensored.log_density)(x) + 0 * x
+        return jax.vmap(partial(log_continuous, family))(x) + 0 * x
 
     def log_mass(theta: Value, element: Value, x: Value, _: Value) -> Value:
         return jax.vmap(family_at(theta).element(element).log_density)(x) + 0 * x
@@ -62,5 +64,5 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
 
     evaluated = group.size if len(group.columns) == 2 else 1  # a family without arguments works out every component
     density = pair(log_density, NODES * evaluated)
-    atoms = pair(log_mass, SURVIVAL_COST * evaluated) if group.kind is Censored else density
+    atoms = pair(log_mass, SURVIVAL_COST * evaluated) if group.kind in (Censored, Hurdle) else density
     return Kernels(density, atoms, Batched(limits, group.size))

@@ -11,6 +11,7 @@ from refprior.arrays import Array, Value
 from refprior.compiled import Batched
 from refprior.errors import InputError
 from refprior.model.custom import Censored
+from refprior.model.foreign import Hurdle
 from refprior.model.frame import Frame, find_frame, trim
 from refprior.model.kernels import kernels_of
 from refprior.model.link import Group, Link
@@ -47,14 +48,15 @@ class Law:
 
     def _point_masses(self, high: float, high_moves: bool) -> Array:
         """The values at which a family that has a density also has a mass."""
+        zero = np.zeros(int(self.group.base is Hurdle))
         if self.group.kind is not Censored:
-            return np.zeros(0)
+            return zero
         limits = np.array([high])
         if high_moves:
             limits = self._kernels.limits(self.link.typical[:, : len(self.link.space)])[:, self.element]
         if (limits != limits[0]).any():
             raise InputError("the limit of a Censored family must not depend on the parameters", "likelihood")
-        return limits[:1][limits[:1] < inf]
+        return np.union1d(zero[zero < limits[0]], limits[limits < inf])
 
     def _window(self, x: Array, side: int) -> Array:
         """The log share of a count that goes to the density (side 1) or to its atom (side -1)."""

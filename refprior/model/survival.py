@@ -16,6 +16,7 @@ from jax.scipy.special import expit, logsumexp, ndtr
 
 from refprior.arrays import Value
 from refprior.compiled import is_traced
+from refprior.model.families import Gamma
 from refprior.model.family import Family, as_real
 from refprior.model.wrapper import log_density_within
 
@@ -45,8 +46,26 @@ class _Rule(NamedTuple):
     terms: Value  # log of weight × integrand, without a gradient
 
 
+def has_closed_survival(family: Family) -> bool:
+    """Whether the family has a ``log_survival`` of its own."""
+    return getattr(type(family), "log_survival", None) not in (None, Family.log_survival, Gamma.log_survival)
+
+
 def log_survival(family: Family, limit: Value) -> Value:
-    """log P(X ≥ limit) for each component of ``family``, where ``limit`` lies inside its support."""
+    """log P(X ≥ limit) for each component of ``family``."""
+    family = family.standard()
+    low, high = (as_real(end) for end in family.bounds())
+    always = limit <= low
+    never = (limit > high) | (limit == inf) if family.discrete else limit >= high
+    # A limit outside the support is swapped for one inside, which keeps the gradient finite.
+    start = jnp.where(jnp.isfinite(low), low, jnp.minimum(high, 0) - 2)
+    stop = jnp.minimum(high, start + 2)
+    inside = jnp.where(always | never, stop if family.discrete else (start + stop) / 2, limit)
+    logs = family.log_survival(inside) if has_closed_survival(family) else _numerical(family, inside)
+    return jnp.where(always, 0, jnp.where(never, -inf, logs))
+
+
+def _numerical(family: Family, limit: Value) -> Value:
     shape = jnp.broadcast_shapes(family.batch_shape, jnp.shape(limit))
     limit = jnp.broadcast_to(as_real(limit), shape)
     log_density = jax.vmap(lambda x: jnp.broadcast_to(log_density_within(family, x), shape))

@@ -1,9 +1,10 @@
 """The base of the families that are known by a function, and not by their arguments."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 
 import jax.numpy as jnp
+import numpy as np
 
 from refprior.arrays import Value
 from refprior.model.family import Family, as_real
@@ -51,3 +52,15 @@ def log_density_within(family: Family, x: Value) -> Value:
     """``log_prob``, but for a count that is not whole it gives the formula's smooth value, which sums rely on."""
     low, high = family.bounds()
     return jnp.where((x >= low) & (x <= high), family.standard().log_density(x), -inf)
+
+
+def broadcast_element(family: Family, shape: tuple[int, ...], index: Value) -> Family:
+    """The component at a flat ``index``, once the family is broadcast to ``shape``."""
+    own = family.batch_shape
+    indices = np.broadcast_to(np.arange(prod(own)).reshape(own), shape)
+    return family.element(jnp.asarray(indices.ravel())[index])
+
+
+def log_continuous(family: Family, x: Value) -> Value:
+    """The log density, without the point masses that a family may have beside it."""
+    return getattr(family, "log_continuous", family.log_density)(x)

@@ -14,6 +14,7 @@ from scipy.special import digamma
 
 from refprior.arrays import Array
 from refprior.errors import NotApplicableError
+from refprior.model.custom import Censored
 from refprior.model.fisher import Fisher
 from refprior.model.law import Law
 from refprior.smooth.density import Formula
@@ -52,6 +53,15 @@ def irregular_formula(fisher: Fisher) -> Formula | None:
         raise NotApplicableError(
             "rp.reference has no limit prior for a density that jumps inside its support at a moving place, or for "
             "counts whose range moves. rp.solve gives the optimum at any n"
+        )
+    if any(joint.has_moving_support for joint in geometry.joints.values()):
+        raise NotApplicableError(
+            "rp.reference has no limit prior for a multivariate distribution whose support moves with the parameters"
+        )
+    if any(len(law.atoms) and law.moving_ends[1] and law.group.kind is Censored for law in geometry.laws):
+        raise NotApplicableError(
+            "rp.reference has no limit prior for a Censored family whose own upper end moves past the limit, as the "
+            "data are far sharper on one side of it than on the other. rp.solve gives the optimum at any n"
         )
     ends = [_End(law, side) for law in geometry.laws for side in (0, 1) if law.moving_ends[side]]
     power, axis = min(end.power for end in ends), link.space.axes[0]
