@@ -7,9 +7,21 @@ import numpy as np
 
 from refprior.arrays import Array, blocks, evenly
 from refprior.channel.statistic import Accuracy, Statistic
+from refprior.errors import InputError
 from refprior.model.frame import Frame
 from refprior.model.law import Law
 from refprior.quadrature.panels import integrate, mixed_rule, subdivide
+
+_ADAPTED = 32  # probes of a density of several parts on which the shared panels, already fitted to all, are checked
+_STEEP = 0.5  # a change in the log density across a panel that marks the flank of a part, however light
+_LOST = 1e-6  # of a row's mass, above which a part has fallen between the nodes
+_LOST_PER_LEAST = 1e4  # the same at a loose accuracy, in units of the least mass that a panel is kept for
+
+
+def _cells_over(low: Array, high: Array) -> Array:
+    """The edges of cells that cover each panel and are up to twice as wide, in powers of 2 that panels share."""
+    unit = 2 ** np.ceil(np.log2(high - low))
+    return np.unique((np.floor(low / unit) + np.arange(3)[:, None]) * unit)
 
 
 class Nodes(Statistic):
@@ -32,11 +44,15 @@ class Nodes(Statistic):
         distinct = np.unique(np.round(breaks / law.frame(few[:1]).scale, 3))
         self.moving = any(law.moving_ends) or len(distinct) > 2 * np.bincount(rows, minlength=1).max()
         self._known_breaks: dict[bytes, Array] = {}
-        probes = self._representatives(probes)
-        edges = self._first_edges(probes)
+        if law.has_parts:  # no frame tells where a lesser part is, so none of the probes stands for another
+            edges = self._first_edges(probes)
+            probes = evenly(probes, _ADAPTED)
+        else:
+            probes = self._representatives(probes)
+            edges = self._first_edges(probes)
         edges = subdivide(edges, 2) if self.moving else self._adapt(probes, edges, 1000.0 * self._least)
         self._edges, self._narrow_order = subdivide(edges, accuracy.parts), 2 + 2 * accuracy.parts
-        self._lay(self._edges, np.full(len(self._edges) - 1, 16), probes)
+        self._lay(self._edges, np.full(len(self._edges) - 1, 16), None if law.has_parts else probes)
 
     def _representatives(self, states: Array) -> Array:
         """Some of the states, with one at least for each place and width that their densities take."""
@@ -55,8 +71,12 @@ class Nodes(Statistic):
         self._frame = Frame(*(np.array([v]) for v in (centre, scale, frame.low.min(), frame.high.max())))
         low, high = frame.y(panels.row, np.column_stack([panels.low, panels.high]))[0].T
         matters, heavy = panels.integral[:, 0] > self._least, panels.integral[:, 0] > 0.04
-        unit = 2 ** np.ceil(np.log2(2 * (high - low)[heavy]))
-        inner = self._z(np.concatenate([np.floor(low[heavy] / unit) * unit, np.ceil(high[heavy] / unit) * unit]))
+        if self._law.has_parts:
+            heavy |= matters & (self._law.log_changes(states, frame, panels) > _STEEP)
+            inner = self._z(_cells_over(low[heavy], high[heavy]))
+        else:
+            unit = 2 ** np.ceil(np.log2(2 * (high - low)[heavy]))
+            inner = self._z(np.concatenate([np.floor(low[heavy] / unit) * unit, np.ceil(high[heavy] / unit) * unit]))
         ends = self._z(np.array([low[matters].min(), high[matters].max()]))
         ladder = np.array([2, 5, 12, 30])
         return np.unique(np.clip(np.concatenate([inner, ends, ladder, -ladder]), *ends))
@@ -115,4 +135,11 @@ class Nodes(Statistic):
         doubtful = ~(np.abs(sums - 1) < 1e-6)
         if doubtful.any():
             self._law.check(evenly(states[doubtful], 16))
+        lost = np.abs(sums - 1) > max(_LOST, _LOST_PER_LEAST * self._least)
+        if lost.any() and self._law.has_parts:
+            raise InputError(
+                f"a narrow part of the density, at {self._law.link.space.describe(states[lost][0])}, moves by too "
+                "many of its own widths for one set of outcomes to follow it: narrow the ranges",
+                "likelihood",
+            )
         return rows[:, columns] - np.log(sums)[:, None]

@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import inf
 
 import numpy as np
 
 from refprior.arrays import Array, evenly, product
 from refprior.model.family import Family
 from refprior.model.geometry import Geometry
-from refprior.model.law import laws_of
+from refprior.model.law import Law, laws_of
 from refprior.model.link import Link
+from refprior.model.model import Model
 from refprior.quadrature.panels import rule, subdivide
 
 PANEL_LENGTH = 3.0  # in standard errors: ten nodes resolve a row's bump across it to 1e-12
+_MARGIN = 1e-12  # in z, by which a rule stays inside a range, at whose end the model may degenerate
+_LIMIT = 699  # a law's y, a log distance, stops at 700
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,14 @@ class InnerAxis:
         return replace(self, edges=subdivide(self.edges, 2)) if len(self.edges) else self
 
 
-def prior_axis(prior: Family) -> InnerAxis:
-    """The rule for a known prior, without the tails that hold under 1e-13."""
+def known_axes(model: Model, link: Link) -> list[InnerAxis]:
+    """The rule for each of a model's known priors, within the range that the model's link gives it."""
+    axes = dict(zip(link.space.names, link.space.axes, strict=True))
+    return [prior_axis(prior, (axes[name].low, axes[name].high)) for name, prior in model.priors.items()]
+
+
+def prior_axis(prior: Family, within: tuple[float, float] = (-inf, inf)) -> InnerAxis:
+    """The rule for a known prior, without the tails that hold under 1e-13 or that lie outside ``within``."""
     link = Link.constant(prior)
     (law,), state = laws_of(link, link.groups[0]), link.typical
     log_masses = law.log_atoms(state)[0]
@@ -69,7 +79,23 @@ def prior_axis(prior: Family) -> InnerAxis:
     z, weights = rule(fine[:-1], fine[1:], 4)
     masses = (np.exp(place(z)[1]) * weights).reshape(-1, 4).sum(1)
     kept = np.flatnonzero((masses.cumsum() > 1e-13) & (masses[::-1].cumsum()[::-1] > 1e-13))
-    return InnerAxis(np.unique(np.clip(edges, fine[kept[0]], fine[kept[-1] + 1])), place, atoms)
+    low, high = frame.z(law.coordinate(np.array([within])))[0]
+    edges = np.clip(edges, max(fine[kept[0]], low + _MARGIN), min(fine[kept[-1] + 1], high - _MARGIN))
+    beyond = _masses_beyond_floats(law, frame.y(slice(None), edges[None, [0, -1]])[0][0])
+    return InnerAxis(np.unique(edges), place, (np.append(atoms[0], beyond[0]), np.append(atoms[1], beyond[1])))
+
+
+def _masses_beyond_floats(law: Law, ends: Array) -> tuple[Array, Array]:
+    """As values and log masses, the power-law tails that go on past the y of ``ends``, at the limit of floats.
+
+    Gamma(0.01, 0.01) has a thousandth of its mass below 1e-300, all of which a model takes for the same value.
+    """
+    ends = ends[(np.abs(ends) > _LIMIT) & (law.axis.kind != "line")]
+    if not len(ends):
+        return ends, ends
+    last, inner = (law.log_density(law.link.typical, y[None])[0] for y in (ends, ends - np.sign(ends)))
+    falls = inner > last
+    return law.value(ends[falls]), last[falls] - np.log((inner - last)[falls])
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from refprior.errors import InputError
 from refprior.model.family import Family, as_real
 from refprior.model.foreign import Joint
 from refprior.model.from_numpyro import family_of
+from refprior.model.logarithms import with_exact_logarithms
 from refprior.model.survival import SURVIVAL_COST, has_closed_survival, log_survival
 from refprior.model.wrapper import Wrapper, broadcast_element, log_continuous, pick
 
@@ -47,7 +48,7 @@ class Density(_UserFunction):
     support: tuple[Value, Value] = (-inf, inf)
 
     def log_density(self, x: Value) -> Value:
-        return self.log_pdf(x)
+        return with_exact_logarithms(self.log_pdf, x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Mass(_UserFunction):
     discrete = True
 
     def log_density(self, x: Value) -> Value:
-        return self.log_pmf(x)
+        return with_exact_logarithms(self.log_pmf, x)
 
 
 @dataclass(frozen=True, eq=False)

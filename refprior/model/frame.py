@@ -11,6 +11,8 @@ LogDensity = Callable[[Array, Array], Array]  # (rows, y of shape (rows, k)) to 
 _STEPS = np.linspace(0, 1, 17)
 _HALF = np.array([0.55, 1.3, 2.1, 3, 4.2, 6.5, 11, 20, 45, 100])
 _EDGES = np.concatenate([-_HALF[::-1] - 0.013, _HALF])  # lopsided, so that no edge hides a kink at the mode
+_BULK = 4.5  # in z, which is 45 widths
+_BULK_NODES = 51
 
 
 class Frame(NamedTuple):
@@ -29,8 +31,21 @@ class Frame(NamedTuple):
 
     def edges(self, z: Array = _EDGES) -> Array:
         """Panel edges in z, cut off at the ends of the support."""
-        low, high = (np.arcsinh((end - self.centre) / self.scale)[:, None] for end in (self.low, self.high))
-        return np.clip(z, low, high)
+        return np.clip(z, self.z(self.low[:, None]), self.z(self.high[:, None]))
+
+    def z(self, y: Array) -> Array:
+        """The inverse of ``y``, with a row for each density."""
+        return np.arcsinh((y - self.centre[:, None]) / self.scale[:, None])
+
+    def rows(self, chosen: Array) -> "Frame":
+        return Frame(*(column[chosen] for column in self))
+
+    def bulk_rule(self) -> tuple[Array, Array]:
+        """The y and the log weights of a midpoint rule, which gives a density of one part to a few percent."""
+        start, stop = self.edges(np.array([-_BULK, _BULK])).T[:, :, None]
+        y, log_slope = self.y(slice(None), start + (stop - start) * (np.arange(_BULK_NODES) + 0.5) / _BULK_NODES)
+        with np.errstate(divide="ignore"):
+            return y, log_slope + np.log((stop - start) / _BULK_NODES)
 
 
 def find_frame(log_density: LogDensity, low: Array, high: Array, hints: Array) -> Frame:

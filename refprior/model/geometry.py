@@ -8,6 +8,7 @@ import numpy as np
 from refprior.arrays import Array, blocks
 from refprior.model.joint import JointLaw
 from refprior.model.law import Law, laws_of
+from refprior.model.law_distance import squared_distance
 from refprior.model.link import Group, Link
 
 
@@ -61,7 +62,7 @@ class Geometry:
             for group in self.closed:
                 squared[rows] += _closed_squared(group, a, b)
             for law in self.laws:
-                regular, lost = _hellinger(law, a, b)
+                regular, lost = squared_distance(law, a, b)
                 squared[rows] += regular
                 sliver[rows] += lost
             for joint in self.joints.values():
@@ -93,27 +94,3 @@ def _closed_squared(group: Group, first: Array, second: Array) -> Array:
             terms = [np.where(np.isfinite(row[k]), row[k] * step, np.abs(step) ** 0.5) for k, step in steps.items()]
             total += np.square(sum(terms, np.zeros((len(first), 1)))).sum(1)
     return total
-
-
-def _hellinger(law: Law, first: Array, second: Array) -> tuple[Array, Array]:
-    """4 ∫ (√p - √q)² over the common support, which tends to the squared Fisher distance; and the rest."""
-    p, q = (np.nan_to_num(np.exp(law.log_atoms(states) / 2)) for states in (first, second))
-    lost = np.zeros(len(first))
-    if any(law.moving_ends) and law.group.discrete:
-        lost += np.where((p == 0) | (q == 0), p**2 + q**2, 0).sum(1)
-    squared = 4 * np.square(p - q).sum(1)
-    if not law.has_density or (law.group.discrete and np.square(p).sum(1).min() > 1 - 1e-9):
-        return squared, lost
-    frame = law.frame(first)
-    start, stop = frame.edges(np.array([-4.5, 4.5])).T[:, :, None]
-    y, log_slope = frame.y(slice(None), start + (stop - start) * (np.arange(51) + 0.5) / 51)
-    p, q = (np.exp(np.minimum(law.log_density(states, y) + log_slope, 600) / 2) for states in (first, second))
-    if any(law.moving_ends):
-        q = np.where(q == 0, p, q)
-        other = law.frame(second)
-        for moves, here, there in zip(law.moving_ends, frame[2:], other[2:], strict=True):
-            middle = (here / 2 + there / 2)[:, None]
-            height = np.exp(np.maximum(law.log_density(first, middle), law.log_density(second, middle)))[:, 0]
-            apart = (frame.high <= other.low) | (other.high <= frame.low)
-            lost += moves * np.maximum(np.abs(here - there) * height, apart)
-    return squared + 4 * np.square(p - q).sum(1) * (stop - start)[:, 0] / 51, lost

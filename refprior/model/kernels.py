@@ -14,9 +14,12 @@ from refprior.model.custom import Censored
 from refprior.model.family import as_real
 from refprior.model.foreign import Hurdle
 from refprior.model.link import Group, Link
+from refprior.model.parts import clues
 from refprior.model.survival import SURVIVAL_COST
 from refprior.model.wrapper import log_continuous
 from refprior.quadrature.panels import NODES
+
+_CLUES = 16  # about how many a mixture of two has
 
 
 class Pair(NamedTuple):
@@ -29,6 +32,7 @@ class Pair(NamedTuple):
 class Kernels(NamedTuple):
     density: Pair
     atoms: Pair  # apart, so that no node of the density pays for an integral over the censored values
+    clues: Batched  # to the density's parts, with the arguments of a Pair
     limits: Batched  # of a Censored family, at rows of parameters
 
 
@@ -56,6 +60,10 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
     def log_mass(theta: Value, element: Value, x: Value, _: Value) -> Value:
         return jax.vmap(family_at(theta).element(element).log_density)(x) + 0 * x
 
+    def clues_at(theta: Value, element: Value, x: Value, _: Value) -> Value:
+        log_function = partial(log_continuous, family_at(theta).element(element))
+        return jax.vmap(lambda one: clues(log_function, one, group.shape, element))(x)
+
     def limits(theta: Value) -> Value:
         return jnp.broadcast_to(as_real(family_at(theta).above), group.shape).ravel()
 
@@ -65,4 +73,4 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
     evaluated = group.size if len(group.columns) == 2 else 1  # a family without arguments works out every component
     density = pair(log_density, NODES * evaluated)
     atoms = pair(log_mass, SURVIVAL_COST * evaluated) if group.kind in (Censored, Hurdle) else density
-    return Kernels(density, atoms, Batched(limits, group.size))
+    return Kernels(density, atoms, Batched(clues_at, _CLUES * NODES * evaluated), Batched(limits, group.size))

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 from scipy.special import log_ndtr
 
-from refprior.arrays import Array, Value
+from refprior.arrays import Array, Value, blocks
 from refprior.compiled import Batched
 from refprior.errors import InputError
 from refprior.model.custom import Censored
@@ -15,11 +15,25 @@ from refprior.model.foreign import Hurdle
 from refprior.model.frame import Frame, find_frame, trim
 from refprior.model.kernels import kernels_of
 from refprior.model.link import Group, Link
+from refprior.model.parts import peaks_of
+from refprior.model.soundness import hidden_end, last_points
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.panels import NODES, Panels, integrate, subdivide
 
 _LISTED = 100_000  # a support of up to this many integers is summed whole
 _HANDOVER = 512  # counts farther than this from an end are integrated
+_MISSING = 1e-9  # a shortfall of mass that sets off a search for further parts
+_RETRIED = 256  # states in one search. If it finds nothing in the worst of them, the formula itself is off
+_PANELS_PER_PART = 4  # further panels for each edge: a part has several clues, and needs some 30
+_PLACE_DIGITS = 11  # merges the clues to one part, and keeps an edge off a jump, where halving would not reveal it
+_FINE_EDGES = subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1]))
+_BULK_ERROR = 0.1  # of the mass: a Cauchy's tails, or a kink, cost the bulk rule less
+_NUDGE = 1e-9  # of the way to another typical state: a step well within any part, and well above rounding
+_JUMP = 1e-2  # a change in the log density over that step which is no slope
+_STILL = 1e-6  # a squared rate of change that rounding alone could give
+_MISJUDGED = 0.2  # of a squared distance, and so a tenth of the distance
+_BUMP = 0.05  # a change in the log density, across a panel, far above what a kink leaves in one so small
+_JUMP_DEPTH = 30  # only a jump has a panel halved so often
 
 
 class Law:
@@ -32,6 +46,8 @@ class Law:
     def __init__(self, link: Link, group: Group, element: int) -> None:
         self.link, self.group, self.element = link, group, element
         self._kernels = kernels_of(link, group)
+        self._is_formula = len(group.columns) == 2  # no named family has several parts
+        self._found_parts = False
         low, high = (float(end[0, element]) for end in group.bounds(link.typical))
         moving = [np.ptp(np.nan_to_num(end[:, element])) > 0 for end in group.bounds(link.typical)]
         self.atoms = self._point_masses(high, moving[1])
@@ -109,14 +125,15 @@ class Law:
         """The observation at y."""
         return np.round(self._x(y)) if self.group.discrete else self._x(y)
 
-    def _y(self, x: Array) -> Array:
+    def coordinate(self, x: Array) -> Array:
+        """The y of an observation, within the reach of floats."""
         if self.axis.kind == "line":
             return np.clip(x, -1e100, 1e100)
         return np.clip(np.nan_to_num(self.axis.coordinate(x)), -700, 700)
 
     def _declared_frame(self, states: Array) -> Frame:
-        low, high = (self._y(end[:, self.element]) for end in self.group.bounds(states))
-        hints = self._y(states[:, : min(len(self.link.space), 4)])
+        low, high = (self.coordinate(end[:, self.element]) for end in self.group.bounds(states))
+        hints = self.coordinate(states[:, : min(len(self.link.space), 4)])
         return find_frame(partial(self._of_rows, states), low, high, hints)
 
     def _of_rows(self, states: Array, rows: Array, y: Array) -> Array:
@@ -152,8 +169,8 @@ class Law:
     ) -> tuple[Frame, Panels]:
         """Adaptive panels in each state's own z, for the density or for ``moments(states, y, density)``.
 
-        The first moment must be the density itself. Where mass is missing, the panels start finer, in search
-        of a second mode.
+        The first moment must be the density itself. Where mass is missing, the panels start again at the places
+        that the formula points to, and failing that all start finer. A state may carry further columns.
         """
         frame = self.frame(states)
         wanted = 1 - np.nansum(np.exp(self.log_atoms(states)), axis=1)
@@ -163,22 +180,74 @@ class Law:
             density = np.exp(np.minimum(self.log_density(states[chosen[rows]], y) + log_slope, 600))
             return density[..., None] if moments is None else moments(states[chosen[rows]], y, density)
 
-        every = np.arange(len(states))
-        panels = integrate(partial(integrand, every), frame.edges(), 1e-13, scale, most)
-        short = every[panels.totals(len(states))[:, 0] < wanted - 1e-9][:256]
+        def errors(panels: Panels) -> Array:
+            return np.abs(panels.totals(len(states))[:, 0] - wanted)
+
+        def redone(panels: Panels, rows: Array, edges: Array) -> tuple[Panels, bool]:
+            """With these rows integrated from other edges, where that finds more; and whether it did in any."""
+            again = integrate(partial(integrand, rows), edges, 1e-13, scale, most + _PANELS_PER_PART * edges.shape[1])
+            again = again._replace(row=rows[again.row])
+            mended = rows[errors(again)[rows] < errors(panels)[rows] / 2]
+            return _replaced(panels, again, mended), len(mended) > 0
+
+        panels = integrate(partial(integrand, np.arange(len(states))), frame.edges(), 1e-13, scale, most)
+        short = np.flatnonzero(errors(panels) > _MISSING)
+        short = short[np.argsort(-errors(panels)[short])]
+        for block in blocks(len(short) if self._is_formula else 0, 1, _RETRIED):
+            rows = short[block]
+            panels, found = redone(panels, rows, self._edges_at_parts(states[rows], frame.rows(rows)))
+            self._found_parts |= found
+            if not found:
+                break
+        short = np.flatnonzero(panels.totals(len(states))[:, 0] < wanted - _MISSING)[:_RETRIED]
         if len(short):
-            edges = frame.edges(
-                subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1]))
-            )
-            again = integrate(partial(integrand, short), edges[short], 1e-13, scale, most=1000)
-            kept = ~np.isin(panels.row, short)
-            panels = Panels(
-                *(
-                    np.concatenate([a[kept], b])
-                    for a, b in zip(panels, again._replace(row=short[again.row]), strict=True)
-                )
-            )
+            panels = redone(panels, short, frame.rows(short).edges(_FINE_EDGES))[0]
         return frame, panels
+
+    def _edges_at_parts(self, states: Array, frame: Frame) -> Array:
+        """The usual edges, and one at each place that the formula points to: a panel sees what lies at its end."""
+
+        def clues_at(rows: Array, y: Array) -> Array:
+            return self._call(self._kernels.clues, states[rows], self._x(y), y)
+
+        places = np.round(frame.z(peaks_of(clues_at, frame.low, frame.high)), _PLACE_DIGITS)
+        usual = frame.edges()
+        return np.sort(np.hstack([usual, np.clip(places, usual[:, :1], usual[:, -1:])]))
+
+    @staticmethod
+    def misses_mass(seen: Array) -> Array:
+        """Whether a frame's ``bulk_rule``, having seen this much mass, is too rough for a density."""
+        return np.abs(seen - 1) > _BULK_ERROR
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether the density is known to have a part that the nodes round its mode do not resolve."""
+        return self._is_formula and self.has_density and (self._found_parts or self._has_sharp_part)
+
+    @cached_property
+    def _has_sharp_part(self) -> bool:
+        """Whether, at some typical state, the bulk rule misjudges how fast the density changes."""
+        if any(self.moving_ends) or not len(self.link.space):
+            return False
+        typical = self.link.typical
+        nudged = typical.copy()
+        size = len(self.link.space)
+        nudged[:, :size] += _NUDGE * (np.roll(typical[:, :size], 1, axis=0) - typical[:, :size])
+        pairs = np.hstack([typical, nudged])
+
+        def moments(rows: Array, y: Array, density: Array) -> Array:
+            with np.errstate(invalid="ignore"):
+                change = self.log_density(rows[:, typical.shape[1] :], y) - self.log_density(rows, y)
+            return np.stack([density, density * np.where(np.abs(change) < _JUMP, change / _NUDGE, 0) ** 2], axis=-1)
+
+        def scale(totals: Array) -> Array:
+            return np.column_stack([np.ones(len(totals)), 1e11 * (totals[:, 1] + _STILL)])
+
+        frame, panels = self.integrate(pairs, moments, scale)
+        exact = panels.totals(len(pairs))[:, 1]
+        y, log_weights = frame.bulk_rule()
+        rough = moments(pairs, y, np.exp(self.log_density(pairs, y) + log_weights))[..., 1].sum(1)
+        return self._found_parts or bool((np.abs(rough - exact) > _MISJUDGED * (exact + _STILL)).any())
 
     def is_all_atoms(self, states: Array) -> bool:
         """Whether the density holds nothing. The atoms' sum alone cannot tell, as a formula may be off by 1e-7."""
@@ -211,7 +280,26 @@ class Law:
             noun, verb = ("mass", "sums") if self.group.discrete else ("density", "integrates")
             fault = "is NaN within its support" if undefined[bad[0]] else f"{verb} to {total[bad[0]]:.7g}, not 1,"
             where = self.link.space.describe(states[bad[0]]) or "its known values"
+            if not undefined[bad[0]] and (end := self._end_that_hides_mass(states[bad[:1]])):
+                raise InputError(
+                    f"at {where} the density has mass so near the {end} end of its support that floats cannot "
+                    "tell it from that end: narrow the ranges, or model a logarithm or logit of the data",
+                    "likelihood",
+                )
             raise InputError(f"the {noun} {fault} at {where}: check its formula and its support", "likelihood")
+
+    def _end_that_hides_mass(self, state: Array) -> str | None:
+        """The end towards which the density still holds mass where floats give out, and yet falls."""
+        if self.group.discrete:
+            return None
+        frame = self._declared_frame(state)
+        y, rates = last_points(self.axis, frame.low[0], frame.high[0])
+        return hidden_end(self.log_density(state, y.reshape(1, -1)).reshape(y.shape) + np.log(rates))
+
+    def log_changes(self, states: Array, frame: Frame, panels: Panels) -> Array:
+        """How much the log density changes across each panel."""
+        y = frame.y(panels.row, np.linspace(panels.low, panels.high, 3, axis=1))[0]
+        return np.ptp(np.maximum(self.log_density(states[panels.row], y), -1e300), axis=1)
 
     def breaks(self, states: Array, depth: int = 9) -> tuple[Array, Array]:
         """The rows and the y of each kink, jump or moving end: what a quadrature rule must split at."""
@@ -220,6 +308,8 @@ class Law:
         frame, panels = self.integrate(states)
         padded = np.pad(panels.depth, 1)
         deepest = (panels.depth >= depth) & (panels.depth > padded[:-2]) & (panels.depth >= padded[2:])
+        if self.has_parts:
+            deepest &= (panels.depth >= _JUMP_DEPTH) | (self.log_changes(states, frame, panels) < _BUMP)
         rows = panels.row[deepest]
         # Halves come in pairs, and the break is in one of the two.
         z = np.where(panels.depth == padded[2:], panels.high, (panels.low + panels.high) / 2)[deepest]
@@ -231,6 +321,12 @@ class Law:
             if moves:
                 found.append((np.arange(len(states)), end))
         return np.concatenate([r for r, _ in found]), np.concatenate([y for _, y in found])
+
+
+def _replaced(panels: Panels, others: Panels, rows: Array) -> Panels:
+    """The panels, with those of these rows taken from ``others``."""
+    kept, taken = ~np.isin(panels.row, rows), np.isin(others.row, rows)
+    return Panels(*(np.concatenate([old[kept], new[taken]]) for old, new in zip(panels, others, strict=True)))
 
 
 def laws_of(link: Link, group: Group) -> list[Law]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from refprior.arrays import Array, Value
 from refprior.channel.experiment import Experiment
-from refprior.channel.nuisance import Nuisance, prior_axis
+from refprior.channel.nuisance import Nuisance, known_axes
 from refprior.channel.statistic import Accuracy
 from refprior.channel.streamed import memory_budget
 from refprior.errors import InputError
@@ -19,7 +19,7 @@ class MarginalFisher(Fisher):
     def __init__(self, geometry: Geometry, model: Model) -> None:
         super().__init__(geometry)
         self._complete = Fisher(geometry)
-        self._nuisance = Nuisance([prior_axis(prior) for prior in model.priors.values()])
+        self._nuisance = Nuisance(known_axes(model, self.link))
         self.size, self.traceable, self.cost = len(model.names), False, 10_000
         self._space = self.link.space.subspace(self.link.space.names[: self.size])
 
