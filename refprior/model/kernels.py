@@ -13,6 +13,7 @@ from refprior.compiled import Batched
 from refprior.model.custom import Censored
 from refprior.model.family import as_real
 from refprior.model.foreign import Hurdle
+from refprior.model.graph import with_safe_powers
 from refprior.model.link import Group, Link
 from refprior.model.parts import clues
 from refprior.model.survival import SURVIVAL_COST
@@ -68,7 +69,10 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
         return jnp.broadcast_to(as_real(family_at(theta).above), group.shape).ravel()
 
     def pair(log_function: Callable[..., Value], width: float) -> Pair:
-        return Pair(Batched(log_function, width), Batched(jax.jacfwd(log_function), width * max(len(names), 1)))
+        return Pair(
+            Batched(log_function, width),
+            Batched(jax.jacfwd(with_safe_powers(log_function)), width * max(len(names), 1)),
+        )
 
     evaluated = group.size if len(group.columns) == 2 else 1  # a family without arguments works out every component
     density = pair(log_density, NODES * evaluated)

@@ -21,6 +21,7 @@ from refprior.quadrature.panels import integrate, rule, subdivide
 _NEGLIGIBLE = 1e-9  # the most mass that a known prior may have where the model is invalid
 _REACH = {"line": 1e100, "other": 690.0}  # of the coordinate y, within which floats hold the value
 _FAR = 1e13  # stands for an infinite end of an unknown parameter's range
+_TYPICAL = 8  # points at which a model is first looked at
 _PROBES = 512  # with four parameters, each corner is then tried a dozen times
 _AT_AN_END = 0.4  # the share of the probes at each end of each range
 _BISECTIONS = 60  # take a rung of the ladder down to the spacing of floats
@@ -72,6 +73,18 @@ class KnownPrior:
         if len(edges) < 2:
             return 0.0
         return float(integrate(lambda _, t: self._density(t)[..., None], edges[None], 1e-3).totals(1)[0, 0])
+
+
+def typical_points(space: Space, priors: Mapping[str, KnownPrior]) -> Array:
+    """A few rows of parameters at no special value, with those of the known ``priors`` where these have their mass."""
+    if not len(space):
+        return np.zeros((1, 0))
+    y = space.typical(_TYPICAL)
+    theta = space.from_line(y)[0]
+    for name, prior in priors.items():
+        k = space.names.index(name)
+        theta[:, k] = prior.value(prior.quantile(1 / (1 + np.exp(-y[:, k]))))
+    return theta
 
 
 class ValidRanges:

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 from scipy.special import log_ndtr
 
-from refprior.arrays import Array, Value, blocks
+from refprior.arrays import Array, Value
 from refprior.compiled import Batched
 from refprior.errors import InputError
 from refprior.model.custom import Censored
@@ -17,20 +17,17 @@ from refprior.model.kernels import kernels_of
 from refprior.model.link import Group, Link
 from refprior.model.parts import peaks_of
 from refprior.model.soundness import hidden_end, last_points
+from refprior.model.whole_mass import WholeMass
 from refprior.quadrature.axis import Axis
-from refprior.quadrature.panels import NODES, Panels, integrate, subdivide
+from refprior.quadrature.panels import NODES, Panels
 
 _LISTED = 100_000  # a support of up to this many integers is summed whole
 _HANDOVER = 512  # counts farther than this from an end are integrated
-_MISSING = 1e-9  # a shortfall of mass that sets off a search for further parts
-_RETRIED = 256  # states in one search. If it finds nothing in the worst of them, the formula itself is off
-_PANELS_PER_PART = 4  # further panels for each edge: a part has several clues, and needs some 30
-_PLACE_DIGITS = 11  # merges the clues to one part, and keeps an edge off a jump, where halving would not reveal it
-_FINE_EDGES = subdivide(np.array([-100, -45, -20, -11, 11.03, 20, 45, 100]), np.array([1, 2, 9, 300, 9, 2, 1]))
 _BULK_ERROR = 0.1  # of the mass: a Cauchy's tails, or a kink, cost the bulk rule less
 _NUDGE = 1e-9  # of the way to another typical state: a step well within any part, and well above rounding
 _JUMP = 1e-2  # a change in the log density over that step which is no slope
 _STILL = 1e-6  # a squared rate of change that rounding alone could give
+_ROUGHLY = 1e11  # times the 1e-13 to which mass is integrated: that rate needs two digits
 _MISJUDGED = 0.2  # of a squared distance, and so a tenth of the distance
 _BUMP = 0.05  # a change in the log density, across a panel, far above what a kink leaves in one so small
 _JUMP_DEPTH = 30  # only a jump has a panel halved so often
@@ -175,44 +172,20 @@ class Law:
         frame = self.frame(states)
         wanted = 1 - np.nansum(np.exp(self.log_atoms(states)), axis=1)
 
-        def integrand(chosen: Array, rows: Array, z: Array) -> Array:
-            y, log_slope = frame.y(chosen[rows], z)
-            density = np.exp(np.minimum(self.log_density(states[chosen[rows]], y) + log_slope, 600))
-            return density[..., None] if moments is None else moments(states[chosen[rows]], y, density)
+        def integrand(rows: Array, z: Array) -> Array:
+            y, log_slope = frame.y(rows, z)
+            density = np.exp(np.minimum(self.log_density(states[rows], y) + log_slope, 600))
+            return density[..., None] if moments is None else moments(states[rows], y, density)
 
-        def errors(panels: Panels) -> Array:
-            return np.abs(panels.totals(len(states))[:, 0] - wanted)
+        def places(rows: Array) -> Array:
+            return peaks_of(partial(self._clues, states[rows]), frame.low[rows], frame.high[rows])
 
-        def redone(panels: Panels, rows: Array, edges: Array) -> tuple[Panels, bool]:
-            """With these rows integrated from other edges, where that finds more; and whether it did in any."""
-            again = integrate(partial(integrand, rows), edges, 1e-13, scale, most + _PANELS_PER_PART * edges.shape[1])
-            again = again._replace(row=rows[again.row])
-            mended = rows[errors(again)[rows] < errors(panels)[rows] / 2]
-            return _replaced(panels, again, mended), len(mended) > 0
-
-        panels = integrate(partial(integrand, np.arange(len(states))), frame.edges(), 1e-13, scale, most)
-        short = np.flatnonzero(errors(panels) > _MISSING)
-        short = short[np.argsort(-errors(panels)[short])]
-        for block in blocks(len(short) if self._is_formula else 0, 1, _RETRIED):
-            rows = short[block]
-            panels, found = redone(panels, rows, self._edges_at_parts(states[rows], frame.rows(rows)))
-            self._found_parts |= found
-            if not found:
-                break
-        short = np.flatnonzero(panels.totals(len(states))[:, 0] < wanted - _MISSING)[:_RETRIED]
-        if len(short):
-            panels = redone(panels, short, frame.rows(short).edges(_FINE_EDGES))[0]
+        panels, found = WholeMass(integrand, frame, wanted, scale, most).panels(places if self._is_formula else None)
+        self._found_parts |= found
         return frame, panels
 
-    def _edges_at_parts(self, states: Array, frame: Frame) -> Array:
-        """The usual edges, and one at each place that the formula points to: a panel sees what lies at its end."""
-
-        def clues_at(rows: Array, y: Array) -> Array:
-            return self._call(self._kernels.clues, states[rows], self._x(y), y)
-
-        places = np.round(frame.z(peaks_of(clues_at, frame.low, frame.high)), _PLACE_DIGITS)
-        usual = frame.edges()
-        return np.sort(np.hstack([usual, np.clip(places, usual[:, :1], usual[:, -1:])]))
+    def _clues(self, states: Array, rows: Array, y: Array) -> Array:
+        return self._call(self._kernels.clues, states[rows], self._x(y), y)
 
     @staticmethod
     def misses_mass(seen: Array) -> Array:
@@ -241,7 +214,7 @@ class Law:
             return np.stack([density, density * np.where(np.abs(change) < _JUMP, change / _NUDGE, 0) ** 2], axis=-1)
 
         def scale(totals: Array) -> Array:
-            return np.column_stack([np.ones(len(totals)), 1e11 * (totals[:, 1] + _STILL)])
+            return np.column_stack([np.ones(len(totals)), _ROUGHLY * (totals[:, 1] + _STILL)])
 
         frame, panels = self.integrate(pairs, moments, scale)
         exact = panels.totals(len(pairs))[:, 1]
@@ -321,12 +294,6 @@ class Law:
             if moves:
                 found.append((np.arange(len(states)), end))
         return np.concatenate([r for r, _ in found]), np.concatenate([y for _, y in found])
-
-
-def _replaced(panels: Panels, others: Panels, rows: Array) -> Panels:
-    """The panels, with those of these rows taken from ``others``."""
-    kept, taken = ~np.isin(panels.row, rows), np.isin(others.row, rows)
-    return Panels(*(np.concatenate([old[kept], new[taken]]) for old, new in zip(panels, others, strict=True)))
 
 
 def laws_of(link: Link, group: Group) -> list[Law]:

@@ -13,8 +13,11 @@ from refprior import limits
 from refprior.arrays import Array, Value
 from refprior.compiled import Batched, depends_on_input, trace
 from refprior.errors import InputError
+from refprior.model.argument_rules import ArgumentRules
 from refprior.model.custom import Censored
 from refprior.model.family import Family, as_real
+from refprior.model.foreign import FromNumPyro
+from refprior.model.known_priors import KnownPrior, ValidRanges, typical_points
 from refprior.model.model import Model, check_model
 from refprior.model.probability import probability_families, with_both_tails
 from refprior.model.space import Space
@@ -62,7 +65,12 @@ class Link:
     code needs to know of a point.
     """
 
-    def __init__(self, function: Callable[[Mapping[str, Value]], list[Family]], space: Space) -> None:
+    def __init__(
+        self,
+        function: Callable[[Mapping[str, Value]], list[Family]],
+        space: Space,
+        priors: Mapping[str, KnownPrior] | None = None,
+    ) -> None:
         self.space = space
         self.function = with_both_tails(function)
         self.groups = self._find_groups()
@@ -72,19 +80,26 @@ class Link:
         )
         self._log_cells = [Batched(partial(self._traced_log_cells, g.index), self.width) for g in self.groups]
         self._last_logs: dict[int, tuple[Any, Any]] = {}
-        self.typical = self.states(space.from_line(space.typical(8))[0] if len(space) else np.zeros((1, 0)))
+        has_rules = any(issubclass(group.base, FromNumPyro) for group in self.groups)
+        self._rules = ArgumentRules(self.distributions, space, self.width) if has_rules else None
+        if priors:
+            self.space = Space(space.ranges | ValidRanges(space, priors, self.try_states).find())
+        self.typical = self.states(typical_points(self.space, priors or {}))
 
     @classmethod
     def of(cls, model: Model, space: Space | None = None) -> "Link":
-        """Over the unknown parameters and then those with a known prior, each on its prior's support."""
+        """Over the unknown parameters and then those with a known prior, as far as the model is valid in it."""
         ranges = dict((space or check_model(model).space).ranges)
+        continuous = {}
         for name, prior in model.priors.items():
             link = cls.constant(prior)
             if link.groups[0].shape or link.groups[0].event_shape:
                 raise InputError(f"the known prior of {name} must be over one number, not an array", name)
             low, high = (end.item() for end in link.groups[0].bounds(link.typical))
             ranges[name] = (low, high)
-        return cls(model.distributions, Space(ranges))
+            if not prior.discrete:
+                continuous[name] = KnownPrior(prior, (low, high))
+        return cls(model.distributions, Space(ranges), continuous)
 
     @classmethod
     def constant(cls, family: Family) -> "Link":
@@ -147,6 +162,8 @@ class Link:
     def try_states(self, theta: Array) -> tuple[Array, Array]:
         """The states, and which are usable. A family may degenerate or overflow; it may not be left."""
         states = self._evaluate(theta)
+        if self._rules:
+            self._rules.check(theta)
         return states, self._check(states, strict=False)
 
     def at(self, box: Array) -> Array:
