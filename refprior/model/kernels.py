@@ -69,10 +69,8 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
         return jnp.broadcast_to(as_real(family_at(theta).above), group.shape).ravel()
 
     def pair(log_function: Callable[..., Value], width: float) -> Pair:
-        return Pair(
-            Batched(log_function, width),
-            Batched(jax.jacfwd(with_safe_powers(log_function)), width * max(len(names), 1)),
-        )
+        score = jax.jacfwd(with_safe_powers(log_function))
+        return Pair(Batched(log_function, width), Batched(score, width * max(len(names), 1)))
 
     evaluated = group.size if len(group.columns) == 2 else 1  # a family without arguments works out every component
     density = pair(log_density, NODES * evaluated)

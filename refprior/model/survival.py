@@ -47,7 +47,7 @@ class _Rule(NamedTuple):
 
 def has_closed_survival(family: Family) -> bool:
     """Whether the family has a ``log_survival`` of its own."""
-    return hasattr(family, "log_survival")
+    return type(family).log_survival is not Family.log_survival
 
 
 def log_survival(family: Family, limit: Value) -> Value:
@@ -60,7 +60,7 @@ def log_survival(family: Family, limit: Value) -> Value:
     start = jnp.where(jnp.isfinite(low), low, jnp.minimum(high, 0) - 2)
     stop = jnp.minimum(high, start + 2)
     inside = jnp.where(always | never, stop if family.discrete else (start + stop) / 2, limit)
-    logs = family.log_survival(inside) if hasattr(family, "log_survival") else _numerical(family, inside)
+    logs = family.log_survival(inside) if has_closed_survival(family) else _numerical(family, inside)
     return jnp.where(always, 0, jnp.where(never, -inf, logs))
 
 
