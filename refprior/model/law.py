@@ -211,7 +211,8 @@ class Law:
         def moments(rows: Array, y: Array, density: Array) -> Array:
             with np.errstate(invalid="ignore"):
                 change = self.log_density(rows[:, typical.shape[1] :], y) - self.log_density(rows, y)
-            return np.stack([density, density * np.where(np.abs(change) < _JUMP, change / _NUDGE, 0) ** 2], axis=-1)
+            rate = np.where(np.abs(change) < _JUMP, change, 0) / _NUDGE
+            return np.stack([density, density * rate**2], axis=-1)
 
         def scale(totals: Array) -> Array:
             return np.column_stack([np.ones(len(totals)), _ROUGHLY * (totals[:, 1] + _STILL)])
