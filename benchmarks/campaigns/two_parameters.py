@@ -73,6 +73,8 @@ LINKS: dict[str, Callable[..., Any]] = {
         (u + xp.exp(-((2.2 * _radius(xp, u, v, shape) / shape.width) ** 2)) * (2 - u)) / 2
     ),
 }
+# Across the axes these need a scan of some 50,000 points, which with a known prior to average over takes minutes.
+STEEP_LINKS = ("cusp", "one-sided cusp", "jump", "sawtooth")
 # Each is of the offsets from two more curves, and is 0 where they cross.
 COSTS: dict[str, Callable[..., Any]] = {
     "smooth": lambda xp, s, t: s * s + t * t,
@@ -131,14 +133,14 @@ class Case:
         self._sizes = [int(size) for size in rng.integers(2, 5 if self._known else 11, 2)]
         centre = rng.uniform(0.15, 0.85, 2)
         self._shape = Shape(
-            _curve_through(centre, rng, exchanged=False),
+            _curve_through(centre, rng, exchanged=False, aligned=self._known and self._link in STEEP_LINKS),
             centre,
             power=rng.choice([0.5, rng.uniform(0.5, 0.9)]),
             width=10 ** rng.uniform(-2.3, -1.5),
             height=rng.uniform(0.1, 0.6),
         )
         self._cheapest = rng.uniform(0.2, 0.8, 2)
-        self._cost_curves = [_curve_through(self._cheapest, rng, exchanged) for exchanged in (False, True)]
+        self._cost_curves = [_curve_through(self._cheapest, rng, exchanged, self._known) for exchanged in (False, True)]
         self._budget = rng.uniform(0.05, 0.25) if self._cost in ("kinked", "conical") else rng.uniform(0.02, 0.1)
         self._mixing = rng.choice([0, rng.uniform(0, 0.3)])
         # Powers of two, so that a point of the ranges is exactly one of the square.
@@ -233,9 +235,9 @@ class Case:
         return ALLOWANCE + ("cusp" in self._link) * 2 * ROUNDING**self._shape.power
 
 
-def _curve_through(point: np.ndarray, rng: np.random.Generator, exchanged: bool) -> Curve:
-    """Along an axis, oblique or curved."""
-    kind = rng.integers(3)
+def _curve_through(point: np.ndarray, rng: np.random.Generator, exchanged: bool, aligned: bool) -> Curve:
+    """Along an axis or, unless it must be ``aligned``, oblique or curved."""
+    kind = rng.integers(3) * (not aligned)
     curve = Curve(0, (kind > 0) * rng.uniform(-0.9, 0.9), (kind > 1) * rng.uniform(-0.12, 0.12), exchanged)
     return curve._replace(start=float(curve.offset(np, *point)))
 
