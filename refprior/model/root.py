@@ -96,8 +96,20 @@ def orthogonalised(rows: Value) -> tuple[Value, Value]:
         logs = xp.log(xp.abs(xp.diagonal(triangle, 0, -2, -1)))[..., ::-1]
     else:
         logs = xp.log(_gram_schmidt(rows)) / 2
+    logs = xp.where(_repeats_later(rows), -xp.inf, logs)
     margin = logs.sum(-1) - xp.log((rows * rows).sum(-2)).sum(-1) / 2
     return xp.where(infinite, xp.inf, logs + log_peaks), margin
+
+
+def _repeats_later(rows: Value) -> Value:
+    """For each column, whether a later one equals it up to sign, as two equal decay rates make it.
+
+    Orthogonalising would leave rounding in place of its length of 0. One random sum stands for each column.
+    """
+    xp = namespace(rows)
+    count, size = rows.shape[-2:]
+    sums = xp.abs((rows * np.random.default_rng(0).uniform(1, 2, (count, 1))).sum(-2))
+    return ((sums[..., :, None] == sums[..., None, :]) & ~np.tri(size, dtype=bool)).any(-1)
 
 
 def _gram_schmidt(rows: Value) -> Value:
@@ -162,7 +174,7 @@ def _pivot(rows: Value, sizes: Value, weights: Value) -> tuple[tuple[Value, Valu
     heavy = weights - weight > -log(precision.eps) / 4
     rows = xp.where(noise & heavy[..., None], 0, rows)
     column = xp.where(in_column[..., None, :], rows, 0).sum(-1)
-    pivot = xp.where(in_row, column, 0).sum(-1, keepdims=True)
+    pivot = xp.where(in_row & candidates.any(-1), column, 0).sum(-1, keepdims=True)
     ratios = column / xp.where(pivot == 0, 1, pivot)
     update = ratios[..., None] * xp.where(in_row[..., None], rows, 0).sum(-2, keepdims=True)
     done = in_row[..., None] | in_column[..., None, :]
