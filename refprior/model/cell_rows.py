@@ -13,6 +13,7 @@ from refprior.arrays import Value
 from refprior.model.probability import ProbabilityFamily, TwoCells
 from refprior.model.root import Root
 from refprior.model.scaled import Scaled
+from refprior.model.sigmoids import SIGMOIDS
 
 # A cell has lost digits where its rounding error is this many times what rounding the parameters would do to it.
 # At p = θ² = 1 it has lost none, and the information is truly infinite.
@@ -32,6 +33,24 @@ class Cells(NamedTuple):
         cells = family.cells().map(lambda part: part.reshape(-1, part.shape[-1]))
         count = family.information_count if isinstance(family, TwoCells) else 1.0
         return cls(cells.mantissa, cells.exponent, cells.noise, jnp.broadcast_to(count, family.batch_shape).ravel())
+
+
+class Predictor(NamedTuple):
+    """The argument of a sigmoid, and the number of trials, for each component."""
+
+    argument: Value
+    count: Value
+
+    @classmethod
+    def of(cls, family: TwoCells) -> "Predictor":
+        shape = family.batch_shape
+        return cls(*(jnp.broadcast_to(part, shape).ravel() for part in (family.given, family.information_count)))
+
+
+def predictor_root(spelling: str, predictor: Predictor, jacobian: Predictor) -> Root:
+    """The root where p is a sigmoid and no more. It is that of ``cell_roots``, at a third of the compiling."""
+    rows = jnp.sqrt(predictor.count)[:, None] * jacobian.argument
+    return Root(rows, SIGMOIDS[spelling].log_root_information(predictor.argument))
 
 
 def cell_roots(kind: type[ProbabilityFamily], cells: Cells, jacobian: Cells, theta: Value) -> tuple[Root, Root]:

@@ -10,6 +10,7 @@ from refprior.arrays import Value
 from refprior.model import graph
 from refprior.model.polynomial import Atom, Polynomial
 from refprior.model.scaled import Scaled, log_one_minus, one_minus_exp, where
+from refprior.model.sigmoids import SIGMOIDS
 
 
 def _link(value: Callable[[], Scaled], complement: Callable[[], Scaled], *operands: Polynomial) -> Polynomial:
@@ -23,10 +24,9 @@ def collapsed(formula: Polynomial) -> Polynomial:
     return _link(formula.evaluate, formula.complement().evaluate, formula)
 
 
-def distribution(tails: Callable[[Value], tuple[Scaled, Scaled]], argument: Callable[[], Value]) -> Polynomial:
-    """A distribution function, whose two ``tails`` are known, at an argument."""
-    both = cache(lambda: tails(argument()))
-    return Polynomial.of(Atom(lambda: both()[0], lambda: both()[1], bounded=True))
+def sigmoid(name: str, argument: Value) -> Polynomial:
+    logs = cache(lambda: SIGMOIDS[name].logs(argument))
+    return Polynomial.of(Atom(lambda: Scaled.of_log(logs()[0]), lambda: Scaled.of_log(logs()[1]), (name, argument)))
 
 
 def exponential(value: Value, formula: Polynomial) -> Polynomial:

@@ -4,8 +4,8 @@ It is held as a ``Root``. No method but ``verify`` objects to rounding, so that 
 points where the matrix has no digits and the density no mass.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
-from math import log
 from typing import Any
 
 import jax
@@ -15,20 +15,19 @@ import numpy as np
 from refprior.arrays import Array, Value, blocks
 from refprior.compiled import Batched
 from refprior.errors import InputError
-from refprior.model.cell_rows import Cells, cell_roots
+from refprior.model.cell_rows import Cells, Predictor, cell_roots, predictor_root
 from refprior.model.digits import lost_digits
 from refprior.model.geometry import Geometry
 from refprior.model.graph import with_safe_powers
 from refprior.model.law import Law
 from refprior.model.link import Group
-from refprior.model.probability import ProbabilityFamily
-from refprior.model.root import Root, eliminated, is_plainly_singular, orthogonalised
+from refprior.model.probability import ProbabilityFamily, TwoCells
+from refprior.model.root import UNROLLED, Root, eliminated, heaviest_rows_volume, is_plainly_singular
 
 DEAR = 10_000  # the cost of a point from which a density is only ever read from a table
 TOLERANCE = 1e-5  # in a log density. A covariate whose offset is 1e9 times its spread costs 1e-7
 _TRACED_TOLERANCE = 1e-2  # compiled code cannot raise, and a sampler is better served by this error than by NaN
-_SAFE_MARGIN = log(1e-7)  # above it, rounding moves ½ log det I by about 1e-9 for each parameter at most
-_SAFE_CHANGE = 1e-9  # likewise, for the relative error in a row that a probability's lost digits make
+_SAFE_CHANGE = 1e-9  # a relative error in the rows, from a probability's lost digits, that needs no second look
 
 
 class Fisher:
@@ -44,16 +43,19 @@ class Fisher:
 
     def _traced_roots(self, theta: Value) -> tuple[Root, Root]:
         """The rows of the closed-form families; and as they could be instead, if probabilities have lost digits."""
+        families: list[Any] = []
 
         def arguments(point: Value) -> tuple[Any, Any]:
-            families = self.link.distributions(point)
+            families[:] = self.link.distributions(point)
             values = [_differentiated(families[group.index]) for group in self.geometry.closed]
             return values, values
 
         jacobians, values = jax.jacfwd(with_safe_powers(arguments), has_aux=True)(theta)
         pairs = [(Root(jnp.zeros((0, self.size))),) * 2]
         for group, value, jacobian in zip(self.geometry.closed, values, jacobians, strict=True):
-            if issubclass(group.kind, ProbabilityFamily):
+            if isinstance(value, Predictor):
+                pairs.append((predictor_root(families[group.index].spelling, value, jacobian),) * 2)
+            elif issubclass(group.kind, ProbabilityFamily):
                 pairs.append(cell_roots(group.kind, value, jacobian, theta))
             else:
                 pairs += [(Root(rows),) * 2 for rows in _family_rows(group, value, jacobian)]
@@ -102,37 +104,60 @@ class Fisher:
         return matrix_roots(matrices)
 
     @cached_property
-    def _measures(self) -> Batched:
-        """Terms that sum to ½ log det I (the log scales, if the root has no weights); then 1 if surely right."""
+    def _quick_log_scales(self) -> Batched:
+        """The log scales; then 1 where rounding surely has not moved them."""
 
-        def measures(theta: Value) -> Value:
+        def packed(theta: Value) -> Value:
             likely, possible = self._traced_roots(theta)
-            terms, margin = eliminated(likely) if self._weighted else orthogonalised(likely.rows)
-            sure = margin > _SAFE_MARGIN
+            scales, sure = likely.quick_log_scales()
             if self._may_lose_digits:
                 sure &= jnp.allclose(possible.rows, likely.rows, rtol=_SAFE_CHANGE, atol=0)
-            return jnp.append(terms, sure)
+            return jnp.append(scales, sure)
 
-        return self._batched(measures)
+        return self._batched(packed)
+
+    def _in_blocks(self, indices: Array) -> Iterator[Array]:
+        return (indices[part] for part in blocks(len(indices), self.link.width * self.size, 2**20))
 
     def traced_log_scales(self, theta: Value) -> Value:
         return self._traced_roots(theta)[0].log_scales()
 
-    @cached_property
-    def _weighted_log_scales(self) -> Batched:
-        return self._batched(self.traced_log_scales)
-
+    @np.errstate(all="ignore")
     def log_scales(self, theta: Array) -> Array:
         """½ log of each parameter's information when the later ones are unknown. They sum to ½ log det I."""
-        if self.traceable:
-            return self._weighted_log_scales(theta) if self._weighted else self._measures(theta)[:, :-1]
-        with np.errstate(all="ignore"):
+        if not self.traceable:
             return self.root(theta).log_scales()
+        quick = self._quick_log_scales(theta)
+        scales = quick[:, :-1]
+        for chosen in self._in_blocks(np.flatnonzero(quick[:, -1] == 0)) if self._weighted else ():
+            scales[chosen] = self.root(theta[chosen]).log_scales()
+        return scales
 
+    @np.errstate(all="ignore")
     def log_volume(self, theta: Array) -> Array:
         """½ log det I."""
-        with np.errstate(all="ignore"):
-            return self._measures(theta)[:, :-1].sum(1) if self.traceable else self.root(theta).log_volume()
+        if not self.traceable:
+            return self.root(theta).log_volume()
+        volumes, sure = self._quick_log_volume(theta)
+        for chosen in self._in_blocks(np.flatnonzero(~sure)) if self._weighted else ():
+            volumes[chosen] = eliminated(self.root(theta[chosen]))
+        return volumes
+
+    @np.errstate(all="ignore")
+    def _quick_log_volume(self, theta: Array) -> tuple[Array, Array]:
+        """½ log det I without elimination, and where it is sure to be right."""
+        if self.size <= UNROLLED or not self._weighted or self._may_lose_digits:
+            quick = self._quick_log_scales(theta)
+            return quick[:, :-1].sum(1), quick[:, -1] == 1
+        volumes = np.empty(len(theta))
+        sure = np.empty(len(theta), dtype=bool)
+        for chosen in self._in_blocks(np.arange(len(theta))):
+            root = self.root(theta[chosen])
+            volumes[chosen], sure[chosen] = heaviest_rows_volume(root)
+            left = ~sure[chosen]
+            scales, sure[chosen[left]] = Root(root.rows[left], root.full_weights()[left]).quick_log_scales()
+            volumes[chosen[left]] = scales.sum(1)
+        return volumes, sure
 
     def traced_log_volume(self, theta: Value) -> Value:
         """½ log det I at one point, or NaN where rounding has lost it."""
@@ -156,10 +181,10 @@ class Fisher:
         """
         if not self._can_go_wrong or self.cost >= DEAR or not len(theta):
             return
-        doubtful = np.flatnonzero(self._measures(theta)[:, -1] == 0) if self.traceable else np.arange(len(theta))
+        doubtful = np.flatnonzero(~self._quick_log_volume(theta)[1]) if self.traceable else np.arange(len(theta))
         errors = np.zeros((2, len(theta)))
-        for part in blocks(len(doubtful), self.link.width * self.size, 2**20):
-            errors[:, doubtful[part]] = self._errors(theta[doubtful[part]])
+        for chosen in self._in_blocks(doubtful):
+            errors[:, chosen] = self._errors(theta[chosen])
         shares = errors if masses is None else errors.clip(max=1) * masses
         of_digits, of_determinant = shares.max(1) if masses is None else shares.sum(1)
         if of_determinant > TOLERANCE:
@@ -181,11 +206,12 @@ class Fisher:
             volume = self.log_volume(theta) if self.traceable else likely.log_volume()
             of_digits = np.abs(possible.log_volume() - likely.log_volume())
             if self.traceable:
-                others = np.array([eliminated(likely.jittered(seed))[0] for seed in range(2)])
+                others = np.array([eliminated(likely.jittered(seed)) for seed in range(2)])
                 cancelled = np.where(np.isneginf(others), np.inf, np.abs(others - volume)).max(0)
             else:
                 cancelled = _squaring_error(likely.dense())
-        cancelled[np.isneginf(volume) & is_plainly_singular(likely.rows)] = 0
+        nil = np.flatnonzero(np.isneginf(volume))
+        cancelled[nil[is_plainly_singular(likely.rows[nil])]] = 0
         return np.nan_to_num([of_digits, cancelled], nan=0, posinf=np.inf)
 
 
@@ -201,6 +227,8 @@ def nearly_singular(what: str, where: str) -> InputError:
 
 def _differentiated(family: Any) -> Any:
     """The arrays in which a closed-form family knows its information."""
+    if isinstance(family, TwoCells) and family.spelling != "p":
+        return Predictor.of(family)
     return Cells.of(family) if isinstance(family, ProbabilityFamily) else [a.ravel() for a in family.arguments()]
 
 

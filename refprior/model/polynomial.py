@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from refprior.arrays import Value
 from refprior.model.scaled import Scaled, where
 
 _SERIALS = count()
@@ -29,14 +30,14 @@ class Atom:
     Args:
         find_value: gives the factor.
         find_complement: gives 1 minus the factor, where that is known better than by subtraction: a *link*.
-        bounded: whether it is sure to lie between 0 and 1.
+        sigmoid: the name of the sigmoid whose result it is, if any, and that sigmoid's argument.
         exact: whether it is a parameter or a constant, which has no rounding error.
         depth: the length of the longest chain of atoms that it is worked out from.
     """
 
     find_value: Callable[[], Scaled]
     find_complement: Callable[[], Scaled] | None = None
-    bounded: bool = False
+    sigmoid: tuple[str, Value] | None = None
     exact: bool = False
     depth: int = 0
     serial: int = field(default_factory=lambda: next(_SERIALS))
@@ -77,6 +78,11 @@ class Polynomial:
     @property
     def exact(self) -> bool:
         return all(atom.exact for atom in self.atoms)
+
+    @property
+    def sigmoid(self) -> tuple[str, Value] | None:
+        """That of its atom, if it is no more than one atom."""
+        return self.atoms[0].sigmoid if self.terms == {tuple(self.atoms[:1]): 1.0} and self.atoms else None
 
     @property
     def depth(self) -> int:
@@ -126,7 +132,7 @@ class Polynomial:
             return rest.evaluate() + factor._weighted(link.value)
         at_zero = rest.evaluate()
         between = at_zero * link.complement + at_one._weighted(link.value)
-        if link.bounded:
+        if link.sigmoid:  # it lies between 0 and 1
             return between
         inside = (link.value.mantissa >= 0) & (link.complement.mantissa >= 0)
         return where(inside, between, at_zero + factor._weighted(link.value))

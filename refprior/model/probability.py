@@ -11,7 +11,8 @@ from refprior.arrays import Array, Value
 from refprior.errors import InputError
 from refprior.model.family import Family, as_real
 from refprior.model.polynomial import Polynomial
-from refprior.model.scaled import Scaled, logistic_tails, normal_tails, rearranged
+from refprior.model.scaled import Scaled, rearranged
+from refprior.model.sigmoids import SIGMOIDS
 from refprior.model.tails import formulas
 
 Distributions = Callable[[Mapping[str, Value]], list[Family]]
@@ -92,32 +93,51 @@ class TwoCells(ProbabilityFamily):
     def information_count(self) -> Value:
         return 1.0
 
-    def _argument(self, name: str) -> Value:
-        if name != "p" or self.spelling == "p":
-            return super()._argument(name)
-        return self._pair()[0].value()
+    @property
+    def given(self) -> Value:
+        """p, or the argument of its sigmoid."""
+        return as_real(getattr(self, self.spelling))
 
-    def _pair(self) -> tuple[Scaled, Scaled]:
-        given = as_real(getattr(self, self.spelling))
-        if self.spelling == "p":
-            return Scaled(given), Scaled(1 - given)
-        return {"logit": logistic_tails, "probit": normal_tails}[self.spelling](given)
+    def _argument(self, name: str) -> Value:
+        if name == "p" and self.spelling != "p":
+            return SIGMOIDS[self.spelling].value(self.given)
+        return super()._argument(name)
 
     def _own_cells(self) -> Scaled:
-        return self._stacked(*self._pair())
+        if self.spelling == "p":
+            return self._stacked(Scaled(self.given), Scaled(1 - self.given))
+        return self._stacked(*map(Scaled.of_log, self.logs()))
+
+    def logs(self) -> tuple[Value, Value]:
+        """log p and log(1 - p)."""
+        if self.spelling != "p":
+            return SIGMOIDS[self.spelling].logs(self.given)
+        if self._cells is None:
+            return Scaled(self.given).log(), Scaled(1 - self.given).log()
+        logs = self._cells.log()
+        return logs[..., 0], logs[..., 1]
+
+    def standard(self) -> Self:
+        if self.spelling == "p":
+            return super().standard()
+        shape = self.batch_shape
+        names = [self.spelling if name == "p" else name for name in self.argument_names()]
+        return _changed(self, **{name: jnp.broadcast_to(as_real(getattr(self, name)), shape) for name in names})
 
     def _stacked(self, success: Scaled, failure: Scaled) -> Scaled:
         shape = self.batch_shape
         return rearranged(lambda *parts: jnp.stack(parts, -1), [success.broadcast(shape), failure.broadcast(shape)])
 
     def with_formula(self, formula: Polynomial) -> Self:
+        if formula.sigmoid and formula.sigmoid[0] in self.spellings:
+            name, argument = formula.sigmoid
+            return _changed(self, p=None, **{name: jnp.broadcast_to(argument, self.given.shape)})
         return _changed(self, _cells=self._stacked(formula.evaluate(), formula.complement().evaluate()))
 
     def log_trials(self, successes: Value, failures: Value) -> Value:
         """The log probability of one sequence of trials. A cell that none fell in may have the probability 0."""
-        logs = self.cells().log()
-        of_successes = successes * jnp.where(successes == 0, 0, logs[..., 0])
-        return of_successes + failures * jnp.where(failures == 0, 0, logs[..., 1])
+        log_p, log_rest = self.logs()
+        return successes * jnp.where(successes == 0, 0, log_p) + failures * jnp.where(failures == 0, 0, log_rest)
 
 
 class ManyCells(ProbabilityFamily):

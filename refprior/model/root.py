@@ -14,7 +14,10 @@ import numpy as np
 
 from refprior.arrays import Array, Value, namespace
 
-_UNROLLED = 6  # columns; above this LAPACK, or a compiled loop, beats an unrolled one
+UNROLLED = 6  # columns; above this LAPACK, or a compiled loop, beats an unrolled one
+_SAFE_MARGIN = log(1e-7)  # above it, rounding moves ½ log det I by about 1e-9 for each parameter at most
+_CLEAR_OF_UNDERFLOW = -600  # the log of a length beside which what underflows is below rounding
+_SAFE_INVERSE = 1e4  # ε times its square bounds the error of ``heaviest_rows_volume``
 _JITTER = 2  # units in the last place: about the error of an entry that automatic differentiation gave
 _NOISE = 16  # an entry that cancels to this many units in the last place of its terms has no digit left
 
@@ -52,16 +55,26 @@ class Root(NamedTuple):
     def log_scales(self) -> Value:
         """The log length of each column, less its part along the later columns."""
         if self.log_weights is None:
-            return orthogonalised(self.rows)[0]
+            return _orthogonalised(self.rows)[0]
         xp = namespace(self.rows)
         size = self.rows.shape[-1]
-        volumes = [eliminated(self._replace(rows=self.rows[..., k:]))[0] for k in range(size)]
+        volumes = [eliminated(self._replace(rows=self.rows[..., k:])) for k in range(size)]
         later = [xp.where(xp.isinf(volume), 0, volume) for volume in volumes[1:]]
         return xp.stack([volume - rest for volume, rest in zip(volumes, [*later, 0], strict=True)], axis=-1)
 
     def log_volume(self) -> Value:
         """½ log det I."""
-        return self.log_scales().sum(-1) if self.log_weights is None else eliminated(self)[0]
+        return self.log_scales().sum(-1) if self.log_weights is None else eliminated(self)
+
+    def quick_log_scales(self) -> tuple[Value, Value]:
+        """The log scales of the rows as floats can hold them, and whether they are sure to be right."""
+        if self.log_weights is None:
+            scales, margin = _orthogonalised(self.rows)
+            return scales, margin > _SAFE_MARGIN
+        xp = namespace(self.rows)
+        heaviest = self.log_weights.max(-1, keepdims=True)
+        scales, margin = _orthogonalised(self.rows * xp.exp(self.log_weights - heaviest)[..., None])
+        return scales + heaviest, (margin > _SAFE_MARGIN) & (scales > _CLEAR_OF_UNDERFLOW).all(-1)
 
     def jittered(self, seed: int) -> "Root":
         """With errors like those of rounding. How far they move a result shows how many digits it has."""
@@ -83,7 +96,7 @@ def _normalised(rows: Value) -> tuple[Value, Value]:
     return rows / peaks[..., None, :], xp.log(peaks)
 
 
-def orthogonalised(rows: Value) -> tuple[Value, Value]:
+def _orthogonalised(rows: Value) -> tuple[Value, Value]:
     """The log scales of a root without weights, and its *margin*: the log of its volume with columns of length 1.
 
     The least singular value of that matrix is at least exp(margin - ½), so a margin near 0 rules out lost digits.
@@ -91,25 +104,21 @@ def orthogonalised(rows: Value) -> tuple[Value, Value]:
     xp = namespace(rows)
     infinite = xp.isinf(rows).any((-2, -1))[..., None]
     rows, log_peaks = _normalised(rows)
-    if rows.shape[-1] > _UNROLLED:
+    if rows.shape[-1] > UNROLLED:
         triangle = xp.linalg.qr(rows[..., ::-1], mode="r")
         logs = xp.log(xp.abs(xp.diagonal(triangle, 0, -2, -1)))[..., ::-1]
     else:
-        logs = xp.log(_gram_schmidt(rows)) / 2
-    logs = xp.where(_repeats_later(rows), -xp.inf, logs)
+        # Orthogonalising leaves rounding in place of a length of 0.
+        logs = xp.where(_repeats_later(rows), -xp.inf, xp.log(_gram_schmidt(rows)) / 2)
     margin = logs.sum(-1) - xp.log((rows * rows).sum(-2)).sum(-1) / 2
     return xp.where(infinite, xp.inf, logs + log_peaks), margin
 
 
 def _repeats_later(rows: Value) -> Value:
-    """For each column, whether a later one equals it up to sign, as two equal decay rates make it.
-
-    Orthogonalising would leave rounding in place of its length of 0. One random sum stands for each column.
-    """
-    xp = namespace(rows)
-    count, size = rows.shape[-2:]
-    sums = xp.abs((rows * np.random.default_rng(0).uniform(1, 2, (count, 1))).sum(-2))
-    return ((sums[..., :, None] == sums[..., None, :]) & ~np.tri(size, dtype=bool)).any(-1)
+    """For each column, whether a later one equals it up to sign, as two equal decay rates make it."""
+    first, second = rows[..., :, None], rows[..., None, :]
+    equal = (first == second).all(-3) | (first == -second).all(-3)
+    return (equal & ~np.tri(rows.shape[-1], dtype=bool)).any(-1)
 
 
 def _gram_schmidt(rows: Value) -> Value:
@@ -126,23 +135,44 @@ def _gram_schmidt(rows: Value) -> Value:
     return xp.concatenate(squares[::-1], axis=-1)
 
 
-def eliminated(root: Root) -> tuple[Value, Value]:
-    """The log volume of any root, and a margin that is near 0 unless some pivot came from cancellation."""
+def heaviest_rows_volume(root: Root) -> tuple[Array, Array]:
+    """The log volumes of a stack of roots with weights, at LAPACK's speed; and whether each is sure to be right.
+
+    With B the heaviest rows, as many as there are columns, A = [1; C] B and det I = det(B)² det(1 + CᵀC). The
+    weights can only shrink C, so this holds wherever B without its weights is well conditioned.
+    """
+    size = root.rows.shape[-1]
+    order = np.argsort(-root.full_weights(), axis=1)
+    points = np.arange(len(order))[:, None]
+    weights = root.full_weights()[points, order]
+    rows, log_peaks = _normalised(root.rows[points, order])
+    log_determinants = np.linalg.slogdet(rows[:, :size]).logabsdet
+    sure = np.isfinite(log_determinants)
+    inverse = np.linalg.inv(np.where(sure[:, None, None], rows[:, :size], np.eye(size)))
+    others = rows[:, size:] @ inverse
+    others *= np.exp(weights[:, size:, None] - weights[:, None, :size])
+    sure &= np.maximum(np.linalg.norm(inverse, axis=(1, 2)), np.linalg.norm(others, axis=(1, 2))) < _SAFE_INVERSE
+    rest = np.linalg.slogdet(np.eye(size) + others.mT @ others).logabsdet / 2
+    return weights[:, :size].sum(1) + log_peaks.sum(1) + log_determinants + rest, sure
+
+
+def eliminated(root: Root) -> Value:
+    """The log volume of any root."""
     xp = namespace(root.rows)
     weights = root.full_weights()
     infinite = xp.isinf(root.rows)
     rows, log_peaks = _normalised(xp.where(infinite, 1, root.rows))
     start = (rows, _held(xp.abs(rows)))
     factor, log_pivots, pivot_weights = _repeated(lambda state: _pivot(*state, weights), start, rows.shape[-1])
-    volume = orthogonalised(xp.moveaxis(factor, 0, -1))[0].sum(-1)
+    volume = _orthogonalised(xp.moveaxis(factor, 0, -1))[0].sum(-1)
     volume += (log_pivots + pivot_weights).sum(0) + log_peaks.sum(-1)
-    return xp.where(infinite.any((-2, -1)), xp.inf, volume), xp.minimum(log_pivots, 0).sum(0)
+    return xp.where(infinite.any((-2, -1)), xp.inf, volume)
 
 
 def _repeated(step: Callable[[Any], tuple[Any, Any]], state: Any, count: int) -> Any:
     """The results of ``count`` steps, each stacked along a new first axis."""
     xp = namespace(*state)
-    if xp is not np and count > _UNROLLED // 2:
+    if xp is not np and count > UNROLLED // 2:
         return jax.lax.scan(lambda state, _: step(state), state, length=count)[1]
     results = []
     for _ in range(count):
@@ -191,10 +221,6 @@ def _largest(values: Value) -> Value:
 
 def is_plainly_singular(rows: Array) -> Array:
     """Whether the volume is exactly 0, with no cancellation to doubt: by entries that are 0, or by equal columns."""
-    size = rows.shape[-1]
     filled = rows != 0
-    singular = ~filled.any(-2).all(-1) | (filled.any(-1).sum(-1) < size)
-    for k in range(1, size):
-        for sign in (1, -1):
-            singular |= (rows[..., :k] == sign * rows[..., k, None]).all(-2).any(-1)
-    return singular
+    too_few = filled.any(-1).sum(-1) < rows.shape[-1]
+    return too_few | ~filled.any(-2).all(-1) | _repeats_later(rows).any(-1)

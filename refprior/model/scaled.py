@@ -1,4 +1,4 @@
-"""Numbers too small for a float, as mantissa × exp(exponent), and the tails of the usual links in that form.
+"""Numbers too small for a float, as mantissa × exp(exponent).
 
 A logarithm alone would lose a number's sign, and its derivative where it is exactly 0, as a guessing rate may be.
 """
@@ -6,20 +6,14 @@ A logarithm alone would lose a number's sign, and its derivative where it is exa
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from math import log, pi, prod, sqrt
+from math import log
 from operator import add
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import erfc
 
 from refprior.arrays import Value
 
-_LOG_ROOT_TWO_PI = log(2 * pi) / 2
-# Φ(-t) = φ(t)/t × Σ (-1)^k (2k - 1)!! / t^2k. By the size of a float in bytes: where the series takes over, which is
-# before erfc underflows, and where the first term left out, 135135 / t^14, is below the rounding error.
-_SERIES_FROM = {4: 10.0, 8: 30.0}
-_SERIES = [(-1) ** k * prod(range(1, 2 * k, 2)) for k in range(7)]
 _FIRST_ORDER = 1e-8  # below this, two terms of a Taylor series are exact in float64
 
 
@@ -153,44 +147,3 @@ def log_one_minus(x: Scaled) -> Scaled:
     """log(1 - x), for x below ½ in size."""
     value = jnp.clip(x.value(), -0.5, 0.5)
     return where(jnp.abs(value) < _FIRST_ORDER, x * Scaled(-1 - value / 2), Scaled(jnp.log1p(-value)))
-
-
-def _two_tails(z: Value, log_tail: Callable[[Value], Value]) -> tuple[Scaled, Scaled]:
-    """F(z) and 1 - F(z) for a law that is symmetric about 0, from t ↦ log F(-t) for t ≥ 0."""
-    below = z < 0
-    small = Scaled.of_log(log_tail(jnp.where(below, -z, z)))
-    large = Scaled(1 - small.mantissa * jnp.exp(small.exponent))
-    return where(below, small, large), where(below, large, small)
-
-
-def logistic_tails(z: Value) -> tuple[Scaled, Scaled]:
-    """expit(z) and 1 - expit(z)."""
-    return _two_tails(z, lambda t: -t - jnp.log1p(jnp.exp(-t)))
-
-
-def normal_tails(z: Value) -> tuple[Scaled, Scaled]:
-    """Φ(z) and 1 - Φ(z)."""
-    return _two_tails(z, _log_normal_tail)
-
-
-def _log_normal_tail(t: Value) -> Value:
-    """log Φ(-t). JAX's ``log_ndtr`` is off by 4e-9 near 20, and its derivative loses digits like t²."""
-    start = _SERIES_FROM[jnp.result_type(t).itemsize]
-    near = t < start
-    far = jnp.where(near, start, t)
-    series = reduce(lambda total, coefficient: total / far / far + coefficient, reversed(_SERIES))
-    asymptotic = -far * far / 2 - _LOG_ROOT_TWO_PI + jnp.log(series / far)
-    return jnp.where(near, _log_near_tail(jnp.where(near, t, start)), asymptotic)
-
-
-@jax.custom_jvp
-def _log_near_tail(t: Value) -> Value:
-    return jnp.log(erfc(t / sqrt(2)) / 2)
-
-
-@_log_near_tail.defjvp
-def _log_near_tail_slope(primals: tuple[Value], tangents: tuple[Value]) -> tuple[Value, Value]:
-    """The hazard as one exponential: the second derivative of a quotient by erfc would overflow."""
-    (t,) = primals
-    value = _log_near_tail(t)
-    return value, -tangents[0] * jnp.exp(-t * t / 2 - _LOG_ROOT_TWO_PI - value)

@@ -19,7 +19,7 @@ from refprior.arrays import Value
 from refprior.compiled import is_traced
 from refprior.model import complements, graph
 from refprior.model.polynomial import Atom, Polynomial
-from refprior.model.scaled import Scaled, logistic_tails, normal_tails, rearranged
+from refprior.model.scaled import Scaled, rearranged
 
 # Past these the operands of a sum or product become atoms, as the work of evaluating it grows exponentially.
 _MOST_TERMS = 24
@@ -145,13 +145,13 @@ def _link(equation: JaxprEqn, operands: list[_Node]) -> Polynomial | None:
     parts = [operand.formula for operand in operands]
     match name := equation.primitive.name:
         case "logistic":
-            return complements.distribution(logistic_tails, lambda: first.value)
+            return complements.sigmoid("logit", first.value)
         case "tanh":
-            return complements.distribution(logistic_tails, lambda: 2 * first.value).times(2.0) - one
+            return complements.sigmoid("logit", 2 * first.value).times(2.0) - one
         case "erf":
-            return complements.distribution(normal_tails, lambda: sqrt(2) * first.value).times(2.0) - one
+            return complements.sigmoid("probit", sqrt(2) * first.value).times(2.0) - one
         case "erfc":
-            return complements.distribution(normal_tails, lambda: -sqrt(2) * first.value).times(2.0)
+            return complements.sigmoid("probit", -sqrt(2) * first.value).times(2.0)
         case "select_n" if (erf := _erf_within_ndtr(operands)) is not None:
             return erf.formula + one
         case "exp":

@@ -37,8 +37,7 @@ class Bernoulli(TwoCells):
     ends = (0, 1)
 
     def log_density(self, x: Value) -> Value:
-        logs = self.cells().log()
-        return jnp.where(x == 1, logs[..., 0], logs[..., 1])
+        return jnp.where(x == 1, *self.logs())
 
     def tally(self, data: Array) -> Value:
         return _pair(data.sum(0), len(data) - data.sum(0))
