@@ -24,7 +24,7 @@ from refprior.model.link import Link
 from refprior.model.model import Model, check_model
 from refprior.optimum.result import Optimum
 from refprior.quadrature.panels import rule, subdivide
-from refprior.smooth.chart import Coordinates
+from refprior.smooth.coordinates import Coordinates
 from refprior.smooth.marginal import tail_levels
 from refprior.smooth.reference import groups_of
 

@@ -14,6 +14,8 @@ from refprior.model.link import Group, Link
 from refprior.quadrature.table import DEGREE, basis, nodes_of
 
 _MANY = 4000  # distinct values of one component, above which they are binned
+_SURVIVAL_NODES = 1500
+_UNDERFLOW = (-746.0, -650.0)  # log densities that exp is about to round to 0
 
 
 class DataError(InputError):
@@ -77,16 +79,27 @@ def _binned(values: Array, weights: Array) -> tuple[Array, Array]:
     return np.append(np.delete(values, inner), nodes_of(edges)), np.append(np.delete(weights, inner), sums)
 
 
+def _is_smooth(group: Group) -> bool:
+    """Whether the log density may be interpolated between observations."""
+    return not (group.discrete or group.event_shape or group.kind is not group.base)
+
+
+def _survival_cost(group: Group) -> int:
+    """The values of a density that a censored group's survival function takes, where that is an integral."""
+    by_quadrature = group.kind is not group.base and "log_survival" not in vars(group.base)
+    return _SURVIVAL_NODES * group.size * by_quadrature
+
+
 class Likelihood:
     """Each component's data are condensed to few weighted values first; ``binned`` condenses them further."""
 
     def __init__(self, link: Link, parts: list[Array], binned: bool = False) -> None:
         self._link, self._parts = link, parts
         self._condensed = [self._condense(group, part, binned) for group, part in zip(link.groups, parts, strict=True)]
-        self.cost = sum(values.size for values, _ in self._condensed)
+        self.cost = sum(values.size for values, _ in self._condensed) + sum(map(_survival_cost, link.groups))
         self.can_bin = any(
-            len(v) > _MANY and not (g.discrete or g.event_shape)
-            for g, (v, _) in zip(link.groups, self._condensed, strict=True)
+            len(values) > _MANY and _is_smooth(group)
+            for group, (values, _) in zip(link.groups, self._condensed, strict=True)
         )
         self._batched = Batched(self._evaluate, self.cost / 4)
 
@@ -95,7 +108,7 @@ class Likelihood:
         if group.event_shape or len(part) < 3:
             return part, np.ones((len(part), *group.shape))
         columns = [group.kind.condense(column) for column in part.reshape(len(part), -1).T]
-        if binned and not group.discrete:
+        if binned and _is_smooth(group):
             columns = [_binned(*column) for column in columns]
         count = max(len(values) for values, _ in columns)
         values = np.column_stack([np.resize(v, count) for v, _ in columns])
@@ -103,31 +116,46 @@ class Likelihood:
         return values.reshape(count, *group.shape), weights.reshape(count, *group.shape)
 
     def _evaluate(self, theta: Value) -> Value:
-        """The log likelihood of the data that are possible, and a measure of how far off the others are."""
-        total = misfit = jnp.zeros(())
+        """The log likelihood of the data that are possible; how far off the others are; and the least log density."""
+        total = misfit = least = jnp.zeros(())
         for group, family, (values, weights) in zip(
             self._link.groups, self._link.distributions(theta), self._condensed, strict=True
         ):
             logs = jax.vmap(family.log_prob)(jnp.asarray(values))
-            possible = logs > -jnp.inf
-            total += (weights * jnp.where(possible, logs, 0)).sum()
+            possible = logs != -jnp.inf
+            logs = jnp.where(possible, logs, 0)
+            total += (weights * logs).sum()
+            least = jnp.minimum(least, logs.min())
             low, high = family.bounds()
             outside = 0 if group.event_shape else jnp.arcsinh(jnp.maximum(jnp.maximum(low - values, values - high), 0))
             misfit += jnp.where(possible, 0, 1 + outside).sum()
-        return jnp.stack([total, misfit])
+        return jnp.stack([total, misfit, least])
 
     def traced(self, theta: Value) -> Value:
-        total, misfit = self._evaluate(theta)
+        total, misfit, _ = self._evaluate(theta)
         return jnp.where(misfit > 0, -jnp.inf, total)
 
     def __call__(self, theta: Array) -> Array:
-        total, misfit = self._batched(theta).T
+        """NaN where the model's formula fails."""
+        total, misfit, _ = self._batched(theta).T
         return np.where(misfit > 0, -np.inf, total)
 
     def guide(self, theta: Array) -> Array:
         """The same where it is finite; elsewhere very low, and sloping towards where the data are possible."""
-        total, misfit = self._batched(theta).T
+        total, misfit, _ = self._batched(theta).T
         return np.where(misfit > 0, -1e250 * (1 + np.minimum(misfit, 1e9)), np.maximum(total, -1e249))
+
+    def require_no_underflow(self, theta: Array) -> None:
+        """Refuse a density that, among these points, sinks to the least float and then drops to 0."""
+        _, misfit, least = self._batched(theta).T
+        sinking = (least > _UNDERFLOW[0]) & (least < _UNDERFLOW[1])
+        if (misfit > 0).any() and sinking.any():
+            raise InputError(
+                f"the density of an observation underflows to 0 near {self._link.space.describe(theta[sinking][0])}, "
+                "which would cut the posterior off. Write the log density itself, not the log of an exponential; "
+                "for a mixture, use jnp.logaddexp",
+                "likelihood",
+            )
 
     def refuse(self, theta: Array) -> InputError:
         """The error for data that are impossible at every point tried, of which these are some."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,21 @@ from refprior.inference.atoms import AtomicPosterior
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.prior import JointPrior, chosen_prior
 from refprior.inference.summary import Summary
+from refprior.model.digits import require_digits
 from refprior.model.geometry import Geometry
 from refprior.model.link import Link
 from refprior.model.model import Model
 from refprior.optimum.result import Optimum
-from refprior.smooth.chart import Coordinates, find_coordinates
+from refprior.smooth.bulk import Bulk
+from refprior.smooth.coordinates import Coordinates
 from refprior.smooth.density import Formula, Smooth
+from refprior.smooth.exploration import Exploration
+
+_WORK = 5e7  # log densities of single observations that the scan for the mass may take: a few tenths of a second
+_SCAN_BUDGET = (15_000, 600_000)  # the least and the most points that this comes to
+_BINNING_TOL = 1e-6  # nats by which binned data may change the shape of the log likelihood
+_UNDERFLOW_PROBES = 2000
+_DIGIT_PROBES = 256
 
 
 class Posterior(Smooth):
@@ -32,7 +41,7 @@ class Posterior(Smooth):
 
     @cached_property
     def _runs_off(self) -> int | None:
-        return self._chart.runs_off(self.formula.rows)
+        return self._chart.open_end
 
     def summary(
         self, level: float = 0.95, side: str = "central", derived: Mapping[str, Callable[..., Any]] | None = None
@@ -109,40 +118,80 @@ def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> 
         return AtomicPosterior(model, data, prior)
     link = Link.of(model)
     parts = checked_data(link, data)
-    Geometry(link)  # refuses a density that does not integrate to 1
+    geometry = Geometry(link)  # refuses a density that does not integrate to 1
     given, prior = isinstance(prior, Smooth), chosen_prior(model, prior, order)
     if not given and prior.space.names != model.space.names and not model.space.is_box:
         link = Link.of(model, prior.space)
+        geometry = Geometry(link)
     space, log_prior = link.space, JointPrior(model, prior, link.space.names)
     link.try_states(_wide_points(link))
     likelihood = Likelihood(link, parts)
     rough = Likelihood(link, parts, binned=True) if likelihood.can_bin else likelihood
-    coordinates, edges = find_coordinates(space, lambda theta: log_prior(theta) + rough.guide(theta))
-    near = coordinates.parameters(
-        2 * np.random.default_rng(0).normal(size=(12, len(space))) * np.linspace(0, 1, 12)[:, None]
-    )[0]
+    bulk = _explored(geometry, log_prior, rough)
+    near = _around(bulk, 12)
     exact = likelihood(near)
     if not np.isfinite(exact).any():
-        raise likelihood.refuse(np.vstack([near, _wide_points(link)]))
-    if rough is not likelihood and np.isfinite(exact).all() and np.ptp(exact - rough(near)) < 1e-6:
+        probes = np.vstack([near, _wide_points(link)])
+        likelihood.require_no_underflow(np.vstack([probes, _around(bulk, _UNDERFLOW_PROBES)]))
+        raise likelihood.refuse(probes)
+    likelihood.require_no_underflow(_around(bulk, min(_UNDERFLOW_PROBES, int(_WORK / 4 / likelihood.cost) + 12)))
+    binning_error = np.ptp(exact - rough(near)) if rough is not likelihood and np.isfinite(exact).all() else np.inf
+    if binning_error < _BINNING_TOL:
         likelihood = rough
     formula = Formula(
         space,
         rows=lambda theta: log_prior(theta) + likelihood(theta),
         traced=lambda theta: log_prior.traced(theta) + likelihood.traced(theta),
-        start=(coordinates, edges),
+        bulk=bulk,
         effort=min(prior.formula.effort * 4, 1, 3e3 / likelihood.cost),
+        error=prior.formula.error + (binning_error if binning_error < _BINNING_TOL else 0),
     )
     result = Posterior(prior.label, formula, [*model.names, *model.priors], link, likelihood)
+    typical, masses = result._chart.typical(_DIGIT_PROBES), np.full(_DIGIT_PROBES, 1 / _DIGIT_PROBES)
+    require_digits(link, parts, typical, masses)
     if (axis := result._runs_off) is not None:
         raise NotApplicableError(
             f"the posterior is improper: these data do not tame the {prior.label} prior towards an end of the range "
             f"of {space.names[axis]}. Add data, or narrow that range",
             "data",
         )
+    log_prior.verify(typical, masses)
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result
+
+
+def _explored(geometry: Geometry, log_prior: JointPrior, likelihood: Likelihood) -> Bulk:
+    """Search for the posterior's mass at the likelihood's own resolution."""
+    link = geometry.link
+    exploration = Exploration(
+        link.space,
+        log_density=lambda theta: log_prior(theta) + likelihood.guide(theta),
+        budget=float(np.clip(_WORK / (likelihood.cost + log_prior.cost), *_SCAN_BUDGET)),
+        scanned=likelihood.guide if log_prior.is_dear else None,
+        distance=partial(_separation, geometry),
+        hints=log_prior.peaks(link),
+    )
+    return exploration.bulk()
+
+
+def _separation(geometry: Geometry, first: Array, second: Array) -> Array:
+    """The distance between rows of parameters, in standard errors of one observation; 0 where the model degenerates."""
+    states, usable = geometry.link.try_states(np.vstack([first, second]))
+    usable = usable.reshape(2, -1).all(0)
+    distances = np.zeros(len(first))
+    if usable.any():
+        with np.errstate(all="ignore"):
+            distances[usable] = geometry.distance(*states.reshape(2, len(first), -1)[:, usable], 1)
+    return distances
+
+
+def _around(bulk: Bulk, count: int) -> Array:
+    """Rows of parameters at the modes, and scattered up to several of their widths away."""
+    rng, modes = np.random.default_rng(0), bulk.modes.take(np.arange(count) % len(bulk.modes.means))
+    noise = rng.normal(size=modes.means.shape) * np.linspace(0, 2 if count < 100 else 6, count)[:, None]
+    y = modes.means + (modes.roots @ noise[..., None])[..., 0]
+    return bulk.coordinates.parameters(bulk.coordinates.whitened(y))[0]
 
 
 def _wide_points(link: Link) -> Array:

@@ -9,12 +9,16 @@ from refprior import checks, limits
 from refprior.arrays import Array, Value
 from refprior.compiled import Batched
 from refprior.errors import InputError
+from refprior.model.custom import Censored
+from refprior.model.foreign import Hurdle
+from refprior.model.link import Link
 from refprior.model.model import Model, check_model
 from refprior.smooth.density import Smooth
 from refprior.smooth.jeffreys import flat, jeffreys
 from refprior.smooth.reference import reference
 
 NAMED = ("reference", "jeffreys", "flat")
+_COST_PER_PARAMETER = 20
 
 
 def chosen_prior(model: Model, prior: Any, order: Any) -> Smooth:
@@ -23,7 +27,7 @@ def chosen_prior(model: Model, prior: Any, order: Any) -> Smooth:
         raise InputError(
             f"the model has {count} parameters; above {limits.GRID_PARAMETERS}, hand the prior to a sampler"
         )
-    if any(family.discrete for family in model.priors.values()):
+    if any(family.discrete or isinstance(family, Censored | Hurdle) for family in model.priors.values()):
         raise InputError("a known prior must be continuous in a posterior")
     if prior is None or isinstance(prior, str):
         if prior not in (None, *NAMED):
@@ -45,7 +49,32 @@ class JointPrior:
 
     def __init__(self, model: Model, prior: Smooth, names: list[str]) -> None:
         self._known, self._prior, self._names = model.priors, prior, names
+        self._columns = [names.index(name) for name in prior.space.names]
         self._known_rows = Batched(self._known_traced)
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether each value takes an integral."""
+        return self._prior.formula.effort < 1
+
+    @property
+    def cost(self) -> int:
+        """Of a value that is not dear, in log densities of single observations."""
+        return _COST_PER_PARAMETER * len(self._names)
+
+    def peaks(self, link: Link) -> Array | None:
+        """Where a prior that is itself a posterior has its modes."""
+        bulk = self._prior.formula.bulk
+        if bulk is None:
+            return None
+        theta = np.tile(link.typical[0, : len(self._names)], (len(bulk.peaks), 1))
+        theta[:, self._columns] = bulk.peaks
+        return theta
+
+    def verify(self, theta: Array, masses: Array) -> None:
+        """Refuse a prior that rounding has spoilt where these masses are."""
+        if self._prior.formula.verify:
+            self._prior.formula.verify(theta[:, self._columns], masses)
 
     def _known_traced(self, theta: Value) -> Value:
         return sum((family.log_prob(theta[self._names.index(name)]) for name, family in self._known.items()), 0.0)

@@ -8,7 +8,7 @@ from refprior.arrays import Array, Value, evenly
 from refprior.errors import NotApplicableError
 from refprior.model.cost import Cost
 from refprior.model.scan import Ruler
-from refprior.smooth.chart import Coordinates
+from refprior.smooth.bulk import Bulk
 from refprior.smooth.density import Smooth
 
 _MOST_ROUNDS = 30
@@ -89,19 +89,12 @@ def _at_price(prior: Smooth, cost: Cost, rulers: list[Ruler], price: float) -> S
         assert plain.traced is not None
         return plain.traced(theta) - price * (cost.traced(theta) - cost.budget)
 
-    formula = replace(plain, rows=rows, traced=traced if plain.traced else None, marks=None, start=None)
+    formula = replace(plain, rows=rows, traced=traced if plain.traced else None, marks=lambda: None, bulk=None)
     if len(prior.space) == 1:
         (ruler,) = rulers
-        formula = replace(formula, marks=np.union1d(evenly(ruler.spaced(1, least=9), _MOST_MARKS), ruler.landmarks))
+        marks = np.union1d(evenly(ruler.spaced(1, least=9), _MOST_MARKS), ruler.landmarks)
+        formula = replace(formula, marks=lambda: marks)
     elif len(prior.space) == len(rulers) == 2:
-        formula = replace(formula, start=(Coordinates.plain(prior.space), _edges(prior, rulers)))
+        edges = [np.append(ruler.even(_MOST_EDGES), evenly(ruler.landmarks, _MOST_EDGES)) for ruler in rulers]
+        formula = replace(formula, bulk=Bulk.marked(prior.space, edges))
     return Smooth(f"tilted {prior.label}", formula, prior.names)
-
-
-def _edges(prior: Smooth, rulers: list[Ruler]) -> list[Array]:
-    """First edges for a table, in the unbounded coordinates."""
-    edges = []
-    for axis, ruler in zip(prior.space.axes, rulers, strict=True):
-        y = axis.coordinate(np.append(ruler.even(_MOST_EDGES), evenly(ruler.landmarks, _MOST_EDGES)))
-        edges.append(np.unique(np.where(np.isfinite(y), y, _FARTHEST_EDGE * np.sign(y))))
-    return edges

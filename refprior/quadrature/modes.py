@@ -1,80 +1,117 @@
-"""Finding where an unnormalised density has its mass, however narrow, from its values alone."""
+"""Fitting a normal to each mode of a density, however narrow or far away, from the density's values alone.
 
-from collections.abc import Callable
+The climb is a cross-entropy method (Rubinstein, 1999): draw from the present normal, weight the draws by a tempered
+density, and move the normal to them.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from refprior.arrays import Array, blocks
+from refprior.arrays import Array
+from refprior.quadrature.patches import LogDensity
 
-LogDensity = Callable[[Array], Array]
+DRAWS_PER_AXIS = 48  # in each step of a climb
+DEPTH = 30.0  # in nats: a mode this much lighter than the heaviest is dropped
+_INFLATION = 1.3  # draws are wider than the normal, so that they see its flanks
+_MOST_STEPS = 250
+_PATIENCE = 60  # steps, after which a climb that needs no tempering is near enough
+_STEADY_STEPS = 3
+_SAME_MODE = 1.5  # in standard deviations
 
 
 class Modes(NamedTuple):
-    """Normal approximations, the heaviest first."""
+    """Normal approximations, a row each."""
 
     means: Array
-    roots: Array  # lower triangular
+    roots: Array  # of the covariances; lower triangular
     log_masses: Array
+    hits: Array  # how many climbs ended here
+
+    @classmethod
+    def at(cls, points: Array, widths: Array) -> "Modes":
+        """Starts for a climb, with a width along each axis."""
+        roots = np.broadcast_to(widths, points.shape)[:, :, None] * np.eye(points.shape[1])
+        return cls(points, roots, np.full(len(points), -np.inf), np.ones(len(points), dtype=int))
+
+    def take(self, rows: Array | slice) -> "Modes":
+        return Modes(*(array[rows] for array in self))
+
+    def joined(self, other: "Modes") -> "Modes":
+        return Modes(*map(np.concatenate, zip(self, other, strict=True)))
+
+    @property
+    def spreads(self) -> Array:
+        """The standard deviation along each axis."""
+        return np.linalg.norm(self.roots, axis=2)
+
+    def heavy(self) -> "Modes":
+        return self.take(self.log_masses >= self.log_masses.max() - DEPTH)
+
+    def distances(self, points: Array) -> Array:
+        """From each mode to each point, in the mode's own standard deviations."""
+        offsets = (points - self.means[:, None]).mT
+        return np.linalg.norm(np.linalg.solve(self.roots, offsets), axis=1)
+
+    def merged(self) -> "Modes":
+        """Heaviest first, each mode absorbing the lighter ones that lie within it."""
+        modes = self.take(np.argsort(-self.log_masses))
+        distances = modes.distances(modes.means)
+        owners = (np.maximum(distances, distances.T / 2) < _SAME_MODE).argmax(0)
+        while (owners != owners[owners]).any():
+            owners = owners[owners]
+        hits = np.bincount(owners, modes.hits, len(owners)).astype(int)
+        return modes._replace(hits=hits).take(hits > 0)
 
 
-def starting_points(log_density: LogDensity, reach: Array) -> Modes | None:
-    """The best of some thousand points at every scale that beat their neighbours; None if all are impossible."""
-    rng, size = np.random.default_rng(0), reach.shape[1]
-    for count in (500 * size, 20_000 * size):
-        spreads = rng.choice([1.0, 1.0, 3.0, 10.0, 40.0], (count, size))
-        points = np.clip(rng.normal(0, spreads), *reach)
-        values = log_density(points)
-        if np.isfinite(values).any():
-            break
-    else:
-        return None
-    order = np.argsort(-values)[: min(np.isfinite(values).sum(), 600)]
-    best = points[order]
-    distances = np.vstack(
-        [np.linalg.norm(best[part, None] - points, axis=2) for part in blocks(len(best), points.size)]
-    )
-    near = np.argpartition(distances, 4 * size + 2, axis=1)[:, : 4 * size + 3]
-    peaks = np.flatnonzero(values[order] >= values[near].max(1))[:8]
-    widths = np.take_along_axis(distances, near, 1)[peaks].max(1) + 1e-6
-    return Modes(best[peaks], widths[:, None, None] * np.eye(size), values[order][peaks])
+def _tempering(logs: Array) -> Array:
+    """The power, at most 1, at which the best sixth of the possible draws lie within a factor of e²."""
+    count, possible = logs.shape[1], np.isfinite(logs)
+    drops = np.sort(np.where(possible, logs.max(1, keepdims=True) - logs, 0), axis=1)
+    rank = np.minimum((~possible).sum(1) + count // 6, count - 1)
+    return 2 / np.maximum(drops[np.arange(len(logs)), rank], 2)
 
 
-def climb(log_density: LogDensity, modes: Modes) -> Modes:
-    """Fit a normal to each mode by importance sampling, tempered so that a tenth of the draws stay in play."""
-    means, roots, log_masses = (array.copy() for array in modes)
-    rng, size = np.random.default_rng(1), means.shape[1]
-    count, settled = 48 * size, np.zeros(len(means), dtype=int)
-    for step in range(250):
-        live = np.flatnonzero(settled < 3)
+def _step(log_density: LogDensity, modes: Modes, rng: np.random.Generator) -> tuple[Modes, Array, Array]:
+    """The modes moved once; which of them needed no tempering; and which of those hardly changed."""
+    size = modes.means.shape[1]
+    noise = _INFLATION * rng.normal(size=(DRAWS_PER_AXIS * size // 2, size))
+    noise = np.vstack([noise, -noise])
+    points = modes.means[:, None] + noise @ modes.roots.mT
+    values = log_density(points.reshape(-1, size)).reshape(len(points), -1)
+    logs = np.where(values < np.inf, values, -np.inf) + np.square(noise / _INFLATION).sum(1) / 2
+    lost = ~np.isfinite(logs).any(1)
+    logs[lost] = 0
+    tops, power = logs.max(1, keepdims=True), _tempering(logs)
+    log_volumes = np.log(np.diagonal(modes.roots, 0, 1, 2)).sum(1)
+    log_masses = np.where(lost, -np.inf, tops[:, 0] + np.log(np.exp(logs - tops).mean(1)) + log_volumes)
+    weights = np.exp(power[:, None] * (logs - tops))
+    weights /= weights.sum(1, keepdims=True)
+    shift = weights @ noise
+    # Measured from near the old mean, the spread stretches along a slope and does not collapse on it.
+    centred = noise - 0.5 * shift[:, None]
+    covariance = 0.8 * (centred.mT * weights[:, None]) @ centred + 0.1 * np.eye(size)
+    covariance[lost] = 0.1 * np.eye(size)
+    means = modes.means + (modes.roots @ shift[..., None])[..., 0]
+    roots = modes.roots @ np.linalg.cholesky(covariance)
+    untempered = (power == 1) & ~lost
+    steady = untempered & (np.abs(shift).max(1) < 0.7) & (np.abs(np.linalg.slogdet(covariance)[1]) < 0.5 * size)
+    return Modes(means, roots, log_masses, modes.hits), untempered, steady
+
+
+def climb(log_density: LogDensity, starts: Modes) -> Modes:
+    """The distinct modes that these starts lead to, the heaviest first."""
+    modes = Modes(*(array.copy() for array in starts))
+    rng, steady_steps = np.random.default_rng(1), np.zeros(len(modes.means), dtype=int)
+    for step in range(_MOST_STEPS):
+        live = np.flatnonzero(steady_steps < _STEADY_STEPS)
         if not len(live):
             break
-        noise = rng.normal(size=(count // 2, size)) * 1.3
-        noise = np.vstack([noise, -noise])
-        points = means[live, None] + noise @ roots[live].mT
-        logs = log_density(points.reshape(-1, size)).reshape(len(live), count) + np.square(noise / 1.3).sum(1) / 2
-        lost = ~np.isfinite(logs).any(1)
-        logs[lost] = 0
-        top = logs.max(1, keepdims=True)
-        # The power at which the best sixth of the draws lie within a factor of e² or so.
-        drops = np.sort(np.where(np.isfinite(logs), top - logs, 0), axis=1)
-        impossible = (~np.isfinite(logs)).sum(1)
-        drop = drops[np.arange(len(live)), np.minimum(impossible + count // 6, count - 1)]
-        power = np.minimum(2.0 / (drop + 1e-300), 1)
-        weights = np.exp(power[:, None] * (logs - top))
-        log_masses[live] = top[:, 0] + np.log(np.exp(logs - top).mean(1)) + np.linalg.slogdet(roots[live])[1]
-        weights /= weights.sum(1, keepdims=True)
-        shift = weights @ noise
-        # Measured from near the old mean, the spread stretches along a slope and does not collapse on it.
-        centred = noise - 0.5 * shift[:, None]
-        spread = 0.8 * (centred.mT * weights[:, None]) @ centred + 0.1 * np.eye(size)
-        spread[lost] = 0.1 * np.eye(size)
-        means[live] += (roots[live] @ shift[..., None])[..., 0]
-        roots[live] = roots[live] @ np.linalg.cholesky(spread)
-        steady = (
-            (power == 1) & ~lost & (np.abs(shift).max(1) < 0.7) & (np.abs(np.linalg.slogdet(spread)[1]) < 0.5 * size)
-        )
-        settled[live] = np.where(steady, settled[live] + 1, 0) + 3 * ((step > 60) & (power == 1))
-    order = np.argsort(-log_masses)
-    order = order[log_masses[order] >= log_masses.max() - 25]
-    return Modes(means[order], roots[order], log_masses[order])
+        moved, untempered, steady = _step(log_density, modes.take(live), rng)
+        for array, update in zip(modes, moved, strict=True):
+            array[live] = update
+        steady_steps[live] = np.where(steady, steady_steps[live] + 1, 0)
+        if step > _PATIENCE:
+            hopeless = moved.log_masses < modes.log_masses.max() - DEPTH
+            steady_steps[live[untempered | hopeless]] = _STEADY_STEPS
+    return modes.merged()

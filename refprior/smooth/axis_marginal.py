@@ -1,49 +1,41 @@
 """The marginal of a parameter that has one of a chart's coordinates to itself."""
 
+from functools import cached_property
+from math import isfinite
+
 import numpy as np
 
 from refprior.arrays import Array
-from refprior.quadrature.panels import rule, subdivide
-from refprior.quadrature.table import Table, nodes_of
+from refprior.quadrature.cumulative import Cumulative
 from refprior.smooth.chart import Chart
 from refprior.smooth.marginal import Marginal
 
+_OWN_DIGITS = 1e3  # a tail under this many times the chart's error is read from the chart of the deep tails
+_SHALLOW = 1e-6  # unless it is above this, where more work would not help
+_LEVEL = 1e-2  # a density that nears its end as a smaller power of the distance tends to a constant
+
 
 class AxisMarginal(Marginal):
-    """Of a parameter that is a function of one of a chart's coordinates: the others are summed out."""
+    """The other coordinates are summed out. The chart must be ``leading`` in the k-th parameter."""
 
-    def __init__(self, chart: Chart, k: int) -> None:
+    def __init__(self, chart: Chart, k: int, extra_error: float = 0.0) -> None:
+        super().__init__(chart, lambda theta: theta[:, k])
+        self._whole, self._k = chart, k
         self._axis = chart.coordinates.axes[k]
-        self._shift, self._scale = chart.coordinates.shift[k], chart.coordinates.matrix[k, k]
-        edges = chart.fine_edges[k]
-        if len(chart.fine_edges) == 1:
-            self._table = chart.table
-        else:
-            edges = subdivide(edges, 2 if len(chart.fine_edges) == 2 else 1)
-            nodes = nodes_of(edges)
-            rules = chart.rules(min(4e6 / len(nodes), 600.0 ** (len(chart.fine_edges) - 1)), skip=k)
-            rules.insert(k, (nodes, np.ones(len(nodes))))
-            self._table = Table([edges], np.log(np.moveaxis(chart.masses(rules), k, 0).reshape(len(nodes), -1).sum(1)))
-        self._edges = subdivide(edges, int(np.clip(1000 // len(edges), 2, 16)))
-        u, weights = rule(self._edges[:-1], self._edges[1:], 6)
-        self._total = 1.0
-        masses = self._density(u) * weights
-        self._total = masses.sum()
-        self._values, self._masses = self._x(u), masses / self._total
-        self._below = np.append(0, self._masses.reshape(-1, 6).sum(1).cumsum())
+        self._shift = chart.coordinates.shift[k]
+        self._scale = chart.coordinates.matrix[k, k]
+        self._line = Cumulative.along(chart.mosaic, k)
+        self._error = min(chart.error + self._line.error + extra_error, 1.0)
+        self._far = min(_OWN_DIGITS * chart.error, _SHALLOW)
 
-    def _tail_powers(self) -> list[float]:
-        tails, powers = 10 ** -np.arange(3, 5, 0.5), []
-        for end, levels in ((self._axis.low, tails), (self._axis.high, 1 - tails)):
-            with np.errstate(all="ignore"):
-                slopes = np.log(10**0.5) / np.diff(np.log(np.abs(self._ppf(levels) - self.median())))
-                powers.append(slopes.mean() if np.isinf(end) and np.ptp(slopes) < 0.15 * slopes.mean() else np.inf)
-        return powers
+    @property
+    def error(self) -> float:
+        return self._error
 
-    def _density(self, u: Array) -> Array:
-        order, logs = np.argsort(u), np.empty(len(u))
-        logs[order] = self._table.resampled([u[order]])
-        return np.exp(logs) / self._total
+    @cached_property
+    def _deep(self) -> Cumulative:
+        deep = self._whole.deep
+        return self._line if deep is self._whole else Cumulative.along(deep.mosaic, self._k)
 
     def _x(self, u: Array) -> Array:
         return self._axis.value(self._shift + self._scale * u)
@@ -51,33 +43,51 @@ class AxisMarginal(Marginal):
     def _u(self, x: Array) -> Array:
         return (self._axis.coordinate(np.clip(x, self._axis.low, self._axis.high)) - self._shift) / self._scale
 
-    def _pdf(self, x: Array) -> Array:
-        exact = self._u(x)
-        u = np.clip(exact, *self._edges[[0, -1]])
-        density = self._density(u) * np.exp(-self._axis.log_slope(self._shift + self._scale * u)) / self._scale
-        # Towards a finite end the density of u falls as a power of the distance to it, which says its limit.
-        for side, (end, sign) in enumerate(((self._axis.low, -1), (self._axis.high, 1))):
-            beyond = sign * (exact - u) > 0
-            if beyond.any():
-                near = self._edges[-side] - sign * np.array([0, 3, 6]) / self._scale
-                power = -np.diff(np.log(self._density(np.clip(near, *self._edges[[0, -1]]))))[1] / 3 + 1
-                with np.errstate(over="ignore"):
-                    factor = np.exp(power * np.abs(exact - u) * self._scale) if abs(power) > 1e-3 else 1.0
-                density = np.where(beyond, density * factor * np.isfinite(end), density)
-        return np.where((x >= self._axis.low) & (x <= self._axis.high), density, 0)
-
-    def _below_u(self, u: Array) -> Array:
-        u = np.clip(u, *self._edges[[0, -1]])
-        panel = np.clip(self._edges.searchsorted(u) - 1, 0, len(self._edges) - 2)
-        nodes, weights = rule(self._edges[panel], u, 6)
-        return self._below[panel] + (self._density(nodes) * weights).reshape(-1, 6).sum(1)
+    def _tail(self, x: Array, upper: bool) -> Array:
+        u = self._u(x)
+        masses = self._line.tail(u, upper)
+        far = (masses < self._far) & np.isfinite(u)
+        if far.any() and far.mean() > 0.25:  # beside many ordinary values, as on a grid, absolute accuracy will do
+            masses[far] = self._deep.tail(u[far], upper)
+        return masses
 
     def _cdf(self, x: Array) -> Array:
-        return self._below_u(self._u(x))
+        return self._tail(x, upper=False)
+
+    def _sf(self, x: Array) -> Array:
+        return self._tail(x, upper=True)
 
     def _ppf(self, q: Array) -> Array:
-        panel = np.clip(self._below.searchsorted(q) - 1, 0, len(self._edges) - 2)
-        u = np.interp(q, self._below, self._edges)
-        for _ in range(4):
-            u = np.clip(u - (self._below_u(u) - q) / self._density(u), self._edges[panel], self._edges[panel + 1])
-        return np.where(q == 0, self._axis.low, np.where(q == 1, self._axis.high, self._x(u)))
+        inner = (q > 0) & (q < 1)
+        far = inner & (np.minimum(q, 1 - q) < self._far / _OWN_DIGITS)
+        u = self._line.quantile(np.where(inner, q, 0.5))
+        if far.any():
+            u[far] = self._deep.quantile(q[far])
+        return np.where(inner, self._x(u), np.where(q == 0, self._axis.low, self._axis.high))
+
+    def _log_pdf(self, u: Array) -> Array:
+        return self._line.log_density(u) - self._axis.log_slope(self._shift + self._scale * u) - np.log(self._scale)
+
+    def _pdf(self, x: Array) -> Array:
+        u = self._u(x)
+        logs = self._log_pdf(np.clip(u, *self._line.ends))
+        logs[(u < self._line.ends[0]) | (u > self._line.ends[1])] = -np.inf
+        for upper, end in enumerate((self._axis.low, self._axis.high)):
+            if isfinite(end):
+                logs = self._towards_end(u, logs, upper)
+        with np.errstate(over="ignore"):
+            return np.where((x >= self._axis.low) & (x <= self._axis.high), np.exp(logs), 0)
+
+    def _towards_end(self, u: Array, logs: Array, upper: int) -> Array:
+        """Close to a finite end, a density that does not vanish goes on as the power of the distance that it shows."""
+        outward, tail = 2 * upper - 1, max(self._far, 1e-12)
+        last = self._line.quantile(np.array([1 - tail if upper else tail]))
+        steps = outward * (u - last) * self._scale
+        if not (steps > 0).any():
+            return logs
+        probes = np.clip(last - outward * np.arange(3) / self._scale, *self._line.ends)
+        here, before, earlier = self._log_pdf(probes)
+        power = here - before
+        if not (power > -_LEVEL and abs(power - (before - earlier)) < _LEVEL):
+            return logs
+        return np.where(steps > 0, here + (power * steps if power > _LEVEL else 0), logs)

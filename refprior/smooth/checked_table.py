@@ -11,7 +11,7 @@ from refprior.errors import NotApplicableError
 from refprior.exports.log_table import LogTable
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.table import Table, nodes_of, on_product
-from refprior.smooth.chart import Coordinates
+from refprior.smooth.coordinates import Coordinates
 from refprior.smooth.density import Smooth
 from refprior.smooth.mend import Checked, Mender
 from refprior.smooth.misfit import Judge, LevelJudge, LogFunction, MassJudge

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -17,15 +16,22 @@ from refprior.errors import InputError, NotApplicableError
 from refprior.exports.spec import Tabulated
 from refprior.model.affine import reordered
 from refprior.model.space import Dependent, Space
+from refprior.quadrature.patches import LogDensity
 from refprior.smooth.axis_marginal import AxisMarginal
-from refprior.smooth.chart import Chart, Coordinates, LogDensity, find_coordinates
+from refprior.smooth.bulk import Bulk
+from refprior.smooth.chart import Chart
 from refprior.smooth.derived import DerivedMarginal, as_quantity
+from refprior.smooth.exploration import Exploration
 from refprior.smooth.marginal import Marginal
 from refprior.smooth.rays import Rays
 from refprior.smooth.traced import Traced
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+_SCAN_BUDGET = 60_000  # values of a cheap density, in the search for its mass
+_PROBES = 256  # points of the bulk at which a formula is checked for lost digits
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,13 @@ class Formula:
     space: Space
     rows: LogDensity
     traced: Callable[[Value], Value] | None = None  # of one vector, where JAX can do it all
-    marks: Array | None = None  # for one parameter: values between which the density holds no surprise
-    start: tuple[Coordinates, list[Array]] | None = None  # where the mass is, if that has been found
+    # For one parameter: finds values between which the density holds no surprise, if it has a finite mass.
+    marks: Callable[[], Array | None] = lambda: None
+    bulk: Bulk | None = None  # where the mass is, if that has been found
     effort: float = 1  # below 1 where each value is dear
+    error: float = 0.0  # how far ``rows`` itself may be off, where the mass is
+    # Raises if rounding has spoilt ``rows`` at these points: at any of them, or given their masses, on average.
+    verify: Callable[[Array, Array | None], None] | None = None
 
 
 class Smooth:
@@ -66,22 +76,25 @@ class Smooth:
     @cached_property
     def _chart(self) -> Chart:
         formula = self.formula
-        if formula.marks is not None:
-            coordinates = Coordinates.plain(self.space)
-            marks = np.clip(self.space.line_of(formula.marks[:, None])[:, 0], -12, 12)
-            edges = [np.union1d(marks, self.space.line_of(formula.marks[1:-1, None]))]
-            edges = [np.union1d(edges[0][np.isfinite(edges[0])], [-12, -4, 4, 12])]
-            return Chart.of(formula.rows, coordinates, edges, formula.effort).with_tails()
-        coordinates, edges = formula.start or find_coordinates(self.space, formula.rows)
-        return Chart.of(formula.rows, coordinates, edges, formula.effort)
+        if formula.bulk is not None:
+            bulk = formula.bulk
+        elif (marks := formula.marks()) is not None:
+            bulk = Bulk.marked(self.space, [marks])
+        else:
+            bulk = Exploration(self.space, formula.rows, formula.effort * _SCAN_BUDGET).bulk()
+        chart = Chart.of(formula.rows, bulk, formula.effort, formula.error)
+        if formula.verify and chart.open_end is None:
+            formula.verify(chart.typical(_PROBES), np.full(_PROBES, 1 / _PROBES))
+        return chart
 
     @cached_property
     def _runs_off(self) -> int | None:
-        if self.formula.marks is not None:
+        """An axis along which the mass is infinite."""
+        if self.formula.marks() is not None:
             return None
         if (axis := self._rays.runs_off()) is not None or len(self.space) > limits.GRID_PARAMETERS:
             return axis
-        return self._chart.runs_off(self.formula.rows)
+        return self._chart.open_end
 
     @property
     def proper(self) -> bool:
@@ -130,24 +143,29 @@ class Smooth:
     def logpdf(self, /, **values: Any) -> Any:
         """The log density, normalised where ``proper``. Arrays broadcast, and JAX can compile and differentiate it."""
         theta = self.stacked(values)
-        flat = theta.reshape(-1, len(self.space))
-        result = self.log_rows(flat) if isinstance(theta, np.ndarray) else jax.vmap(self.log_traced)(flat)
-        return result.reshape(theta.shape[:-1])[()]
+        if not isinstance(theta, np.ndarray):
+            return self.log_traced([values[name] for name in self.space.names])
+        return self.log_rows(theta.reshape(-1, len(self.space))).reshape(theta.shape[:-1])[()]
 
     def pdf(self, /, **values: Any) -> Any:
         logs = self.logpdf(**values)
         return namespace(logs).exp(logs)
 
+    def _inside(self, theta: Array) -> Array:
+        return self.space.contains(self.space.locate(theta)[0]).all(1) & np.isfinite(theta).all(1)
+
     def unnormalised(self, theta: Array, names: list[str] | None = None) -> Array:
         """The formula at rows whose columns are ``names``: -inf outside the ranges, NaN where it fails."""
         theta = theta if names is None else theta[:, [names.index(name) for name in self.space.names]]
-        inside = self.space.contains(self.space.locate(theta)[0]).all(1) & np.isfinite(theta).all(1)
+        inside = self._inside(theta)
         result = np.full(len(theta), -np.inf)
         result[inside] = self.formula.rows(theta if inside.all() else theta[inside])
         return result
 
     def log_rows(self, theta: Array) -> Array:
         result = self.unnormalised(theta) - (self.log_normaliser or 0.0)
+        if self.formula.verify and (inside := self._inside(theta)).any():
+            self.formula.verify(theta[inside], None)
         if np.isnan(result).any():
             where = self.space.describe(theta[np.isnan(result)][0])
             raise InputError(
@@ -166,7 +184,8 @@ class Smooth:
     @cached_property
     def _grid(self) -> tuple[Array, Array]:
         u, masses = self.chart.grid([2000, 2e4, 5e4, 1e5][len(self.space) - 1])
-        kept = masses > 1e-14
+        kept = np.flatnonzero(masses > 1e-14)
+        kept = kept[np.lexsort(u[kept].T[::-1])]
         return self.chart.coordinates.parameters(u[kept])[0], masses[kept] / masses[kept].sum()
 
     def _named(self, theta: Array) -> dict[str, Array]:
@@ -202,21 +221,20 @@ class Smooth:
             except NotApplicableError:
                 return DerivedMarginal(chart, lambda theta: theta[:, k])
             rows = partial(self.unnormalised, names=space.names)
-            return Smooth(self.label, Formula(space, rows, effort=formula.effort), self.names).marginal(name)
-        if not chart.coordinates.aligned(k):
-            edges = [np.array([-7.0, 0, 7])] * len(self.space)
-            chart = Chart.of(formula.rows, chart.coordinates.leading(k), edges, formula.effort)
-        return AxisMarginal(chart, k)
+            columns = [self.space.names.index(other) for other in space.names]
+            hints = chart.bulk.peaks[:, columns]
+            bulk = Exploration(space, rows, formula.effort * _SCAN_BUDGET, hints=hints).bulk()
+            return _axis_marginal(Chart.of(rows, bulk, formula.effort, formula.error), 0, chart)
+        return _axis_marginal(chart.leading(k), k, chart)
 
     def sample(self, size: int, seed: int = 0) -> dict[str, Array]:
         rng = np.random.default_rng(checks.count("seed", seed, 0, 2**63))
-        return self._named(self.chart.sample(self.formula.rows, checks.count("size", size), rng))
+        return self._named(self.chart.sample(checks.count("size", size), rng))
 
     def entropy(self) -> float:
         """The differential entropy."""
         u, masses = self.chart.grid(min(1000.0 ** len(self.space), 1e6))
-        logs = self.formula.rows(self.chart.coordinates.parameters(u)[0]) - self.chart.log_mass
-        return float(-masses[np.isfinite(logs)] @ logs[np.isfinite(logs)])
+        return float(masses @ (self.chart.coordinates.log_jacobian(u) - self.chart.mosaic(u))) + self.chart.log_mass
 
     @cached_property
     def tabulated(self) -> Tabulated:
@@ -248,3 +266,9 @@ class Smooth:
         from refprior.smooth.views import densities_figure
 
         return densities_figure([self, *others])
+
+
+def _axis_marginal(chart: Chart, k: int, original: Chart) -> AxisMarginal:
+    """From a chart in other coordinates. Mass that it holds and the original lacks, or the reverse, is error."""
+    disagreement = -np.expm1(-abs(chart.log_mass - original.log_mass))
+    return AxisMarginal(chart, k, float(disagreement) + original.bulk.doubt)

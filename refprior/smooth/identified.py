@@ -1,5 +1,7 @@
 """Telling a model that is not identifiable from one whose Fisher matrix has only lost its digits."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from refprior.arrays import Array
@@ -34,13 +36,13 @@ def _is_sloppy(values: Array, noise: float) -> bool:
     return bool(rank > 1 and values[ranks == rank, rank - 1].max() < _GAP * noise)
 
 
-def require_identified(fisher: Fisher, space: Space, extra: Array | None = None) -> None:
+def require_identified(fisher: Fisher, space: Space, extra: Callable[[], Array | None] = lambda: None) -> None:
     """Refuse a model that leaves its family's domain, or whose Fisher matrix is singular at every point tried.
 
     Args:
         fisher: of the model.
         space: the unknown parameters.
-        extra: the points to try, in place of typical ones, if the first few fail.
+        extra: finds the points to try, in place of typical ones, if the first few fail.
     """
     if len(fisher.link.space) == len(space):
         reach = np.array([axis.reach(3, 30) for axis in space.axes]).T
@@ -48,7 +50,7 @@ def require_identified(fisher: Fisher, space: Space, extra: Array | None = None)
     noise = _NOISE_OF_ROOT if fisher.traceable else _NOISE_OF_MATRIX
     for count, spread in ((6, 1.5), (max(2000 // fisher.cost, 6), 6)):
         theta = space.from_line(space.typical(count, spread))[0]
-        theta = theta if extra is None or count == 6 else extra
+        theta = theta if count == 6 or (given := extra()) is None else given
         rows = fisher.root(theta).rows  # weights change no rank
         finite = np.isfinite(rows).all((1, 2))
         values, directions = spectrum(rows[finite])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -134,17 +135,24 @@ def tabled_if_dear(formula: Formula, cost: float) -> Formula:
 
 
 def jeffreys_formula(fisher: Fisher, space: Space, scanner: Scanner | None = None) -> Formula:
-    marks = None
-    if len(fisher.link.space) == 1 and (fisher.traceable or scanner):
+    @cache  # a posterior never needs them, and they are dear on a long range
+    def marks() -> Array | None:
+        if len(fisher.link.space) > 1 or not (fisher.traceable or scanner):
+            return None
         try:
             ruler = (scanner or Scanner(fisher.geometry)).ruler(0, 1)
-            marks = np.union1d(ruler.even(int(np.clip(ruler.length, 9, 200))), evenly(ruler.landmarks, 5000))
         except NotApplicableError:
-            marks = None
-    require_identified(fisher, space, None if marks is None else evenly((marks[1:] + marks[:-1])[:, None] / 2, 64))
+            return None
+        return np.union1d(ruler.even(int(np.clip(ruler.length, 9, 200))), evenly(ruler.landmarks, 5000))
+
+    def between_marks() -> Array | None:
+        found = marks()
+        return None if found is None else evenly((found[1:] + found[:-1])[:, None] / 2, 64)
+
+    require_identified(fisher, space, between_marks)
     rows = _at_limits(fisher, space, fisher.log_volume, np.isneginf)
     traced = fisher.traced_log_volume if fisher.traceable else None
-    return tabled_if_dear(Formula(space, rows, traced, marks=marks), fisher.cost)
+    return tabled_if_dear(Formula(space, rows, traced, marks=marks, verify=fisher.verify), fisher.cost)
 
 
 def jeffreys(model: Model) -> Smooth:

@@ -5,9 +5,12 @@ from scipy.special import logsumexp
 
 from refprior.arrays import Array
 from refprior.model.space import Space
-from refprior.smooth.chart import Coordinates, LogDensity
+from refprior.quadrature.patches import LogDensity
+from refprior.smooth.coordinates import Coordinates
 
 _STEP = 0.5
+_HIGH = 5.0  # nats below the peak
+_FALLING = 0.005  # nats for each unit of y: a slower fall is left to a slowly varying factor, or to rounding
 
 
 class Rays:
@@ -32,11 +35,13 @@ class Rays:
             return self._log_density(theta) + log_jacobian
 
     def runs_off(self) -> int | None:
-        """An axis along which the density is still high at the last point where it can be worked out."""
-        for k, values in enumerate(self._values):
-            known = values[values < np.inf]
-            if len(known) and max(known[0], known[-1]) >= known.max() - 5:
-                return k
+        """An axis along which the density is still high, and not falling, at the last point where it is known."""
+        for k, (steps, values) in enumerate(zip(self._steps, self._values, strict=True)):
+            known = np.flatnonzero(values < np.inf)
+            for last, before in (known[:2], known[:-3:-1]) if len(known) > 1 else ():
+                high = values[last] >= values[known].max() - _HIGH
+                if high and values[last] > values[before] - _FALLING * abs(steps[last] - steps[before]):
+                    return k
         return None
 
     def log_mass(self) -> float | None:

@@ -1,0 +1,314 @@
+"""Adaptive integration of a log density: split the boxes that err most, and grow outwards while mass is left."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.special import logsumexp
+
+from refprior.arrays import Array, blocks
+from refprior.quadrature import patches
+from refprior.quadrature.mosaic import GAUSS_ORDERS, Mosaic
+from refprior.quadrature.panels import gauss
+from refprior.quadrature.partition import Partition
+from refprior.quadrature.patches import NOTHING, LogDensity, Summits
+
+_ROUGH = 0.3  # last terms of this size show that the polynomial does not follow the log density at all
+_RINGING = 10.0  # last terms of this size on any line, however low, spoil the polynomial at the top too
+_NEXT_TERMS = 1 / 20  # the terms left out of a polynomial that converges, as a share of its last two
+_GROWTH = 1.5  # a new slab is this many times as deep as its face is far from the origin
+_WORST_FEW = 100.0  # boxes that err within this factor of the worst are split together
+_MOST_ROUNDS = 600  # following a ridge takes a round for each box along it
+_NARROW = 2.0  # a peak that rises this many nats above the nodes is not resolved by them
+_STAIRS = 100.0
+_FEW_GRAINS = 1 / 8  # a box of under 8 grains is not split
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a refinement is to reach.
+
+    Attributes:
+        tol: The share of the mass that may be misplaced.
+        budget: The most values of the density that may be asked for.
+        limits: The lower and upper corner beyond which the hull does not grow.
+        grain: From rows of points to the least step along each axis that the density can tell from none.
+        noise: The rounding noise of the log density, which no splitting removes.
+        tail_power: A box's relative error counts by its share of the mass to this power. Below 1, far tails keep
+            their own digits.
+    """
+
+    tol: float
+    budget: float
+    limits: Array
+    grain: Callable[[Array], Array] = np.zeros_like
+    noise: float = 0.0
+    tail_power: float = 1.0
+
+
+class Witnesses(NamedTuple):
+    """Points whose log density is known. A box that fails to predict one has a feature between its nodes."""
+
+    points: Array
+    values: Array
+
+
+class _Boxes(NamedTuple):
+    """A row for each leaf."""
+
+    numbers: Array
+    tops: Array
+    caps: Array
+    log_masses: Array
+    log_errors: Array  # (boxes, axes)
+    log_blind_errors: Array
+    roughness: Array  # (boxes, axes)
+    noise: Array
+    splittable: Array  # (boxes, axes)
+    face_tops: Array  # (boxes, axes, sides)
+    face_points: Array  # where those are, just inside the box next door
+    failures: Array
+
+
+@cache
+def _gauss_summary(order: int) -> Array:
+    """From values at Gauss nodes to their mean, two middle Legendre coefficients, and the last two."""
+    analysis = np.linalg.inv(legendre.legvander(2 * gauss(order)[0] - 1, order - 1))
+    return analysis[[0, order // 2 - 1, order // 2, -2, -1]]
+
+
+def _sums(shapes: Array, caps: Array, noise: Array) -> Array:
+    """For each patch: its mean density, the Gauss rule's error along each axis, and the polynomial's along each.
+
+    Errors are summed over lines without their signs, so that they bound the error of any marginal too.
+    """
+    size = shapes.ndim - 1
+    order = GAUSS_ORDERS[size]
+    places, weights = gauss(order)
+    density = patches.on_product(shapes, caps, [places] * size)
+    density = np.exp(np.maximum(density, -690, out=density), out=density)
+    across = patches.outer([weights] * (size - 1)).ravel()
+    rule_errors, polynomial_errors = [], []
+    for axis in range(size):
+        summary = np.abs(patches.along(_gauss_summary(order), density, axis))
+        means, *terms = np.moveaxis(summary, axis + 1, 0).reshape(5, len(shapes), -1)
+        middle, last = terms[0] + terms[1], terms[2] + terms[3]
+        # The rule is exact to twice the degree of the last terms: credit it with the decay seen so far.
+        rule_errors.append((last * np.minimum(last / (middle + _TINY), 1) ** 2) @ across)
+        highest = patches.along(patches.HIGHEST_TERMS, shapes, axis)
+        highest = patches.resampled(highest, [None if k == axis else places for k in range(size)])
+        roughness = np.abs(highest).sum(axis + 1).reshape(len(shapes), -1)
+        polynomial_errors.append(
+            (means * np.minimum(_NEXT_TERMS * np.maximum(roughness - noise[:, None], 0), 1)) @ across
+        )
+    return np.column_stack([means @ across, *rule_errors, *polynomial_errors])
+
+
+class Refinement:
+    """Builds the mosaic of a log density, from a partition in which each mode has a box of about its own size."""
+
+    def __init__(self, function: LogDensity, partition: Partition, goal: Goal) -> None:
+        self._function = function
+        self._partition = partition
+        self._goal = goal
+        self._shapes: dict[int, Array] = {}
+        self._spent = 0
+        self._peak = NOTHING
+        self._boxes = self._measure(partition.leaves, NOTHING)
+
+    def _measure(self, numbers: Array, log_mass: float) -> _Boxes:
+        """Evaluate the density on new leaves. ``log_mass`` is that of the boxes so far."""
+        size = self._partition.size
+        low, high = self._partition.low[numbers], self._partition.high[numbers]
+        values = patches.evaluate(self._function, low, high)
+        self._spent += values.size
+        summits = Summits.of(values)
+        tops, shapes = patches.below_top(values)
+        self._peak = max(self._peak, tops.max())
+        self._shapes.update(zip(numbers.tolist(), shapes, strict=True))
+        rough = (summits.roughness > _ROUGH) | (patches.worst_roughness(shapes) > _RINGING)
+        caps = np.where(rough.any(1), 0, np.minimum(summits.gains.sum(1) + 1, 30))
+        grain = self._goal.grain(low + (high - low) * summits.places) / (high - low)
+        # The density is a staircase at the grain, and a line falls by at most 20 times its drop to the next node.
+        noise = self._goal.noise + np.minimum(_STAIRS * grain * (np.minimum(summits.drops, 10) + 0.1), _ROUGH).sum(1)
+        log_scales = tops + np.log(high - low).sum(1)
+        sums = np.full((len(numbers), 1 + 2 * size), 0.1)  # a guess, kept only for boxes too light to count
+        counted = np.flatnonzero(log_scales + caps > log_mass + 2 * np.log(self._goal.tol) / self._goal.tail_power)
+        for part in blocks(len(counted), GAUSS_ORDERS[size] ** size):
+            sums[counted[part]] = _sums(shapes[counted[part]], caps[counted[part]], noise[counted[part]])
+        rule_errors = sums[:, 1 : 1 + size]
+        log_errors = np.log(rule_errors + sums[:, 1 + size :] + _TINY)
+        log_rule_errors = np.log(rule_errors.sum(1) * (caps > 0) + _TINY)
+        # Neither estimate sees a jump or a peak that the nodes barely touch: such a box may be as high as its ceiling.
+        rises = np.minimum(patches.crests(values), self._peak + 2 * _NARROW) - tops[:, None]
+        unresolved = rough | (rises > _NARROW)
+        rise = rises.max(1)
+        smooth = np.where((caps > 0)[:, None], log_errors, NOTHING)
+        log_errors = np.where(unresolved, np.maximum(smooth, rise[:, None] - size), smooth)
+        face_tops, face_places = patches.face_summits(values)
+        return _Boxes(
+            numbers=numbers,
+            tops=tops,
+            caps=caps,
+            log_masses=log_scales + np.log(sums[:, 0] + _TINY),
+            log_errors=log_scales[:, None] + log_errors,
+            log_blind_errors=log_scales + np.where(rise > _NARROW, log_errors.max(1), log_rule_errors),
+            roughness=summits.roughness,
+            noise=noise,
+            splittable=self._partition.can_split(numbers) & (grain < _FEW_GRAINS),
+            face_tops=face_tops,
+            face_points=patches.just_beyond(low[:, None, None], high[:, None, None], face_places),
+            failures=np.isnan(values).reshape(len(values), -1).any(1),
+        )
+
+    def _replace(self, gone: Array, added: Array) -> None:
+        """Swap the leaves in the rows ``gone`` for new ones, keeping the rows in the order of their numbers."""
+        fresh = self._measure(np.sort(added), self._log_mass())
+        for number in self._boxes.numbers[gone].tolist():
+            del self._shapes[number]
+        pairs = zip(self._boxes, fresh, strict=True)
+        self._boxes = _Boxes(*(np.concatenate([np.delete(old, gone, 0), new]) for old, new in pairs))
+
+    def _log_mass(self) -> float:
+        log_masses = self._boxes.log_masses
+        return float(log_masses.max() + np.log(np.exp(log_masses - log_masses.max()).sum()))
+
+    def _shares(self, log_errors: Array, log_masses: Array) -> Array:
+        """Errors as shares of the mass, with those of light boxes counted up by the goal's ``tail_power``."""
+        total = self._log_mass()
+        lightness = np.maximum(total - np.maximum(log_masses, log_errors), 0)
+        return np.exp(np.minimum(log_errors - total + (1 - self._goal.tail_power) * lightness, 50))
+
+    def _rows_of(self, witnesses: Witnesses) -> tuple[Array, Witnesses]:
+        """The row of the box that holds each witness, for those inside the hull."""
+        found = self._partition.locate(witnesses.points)
+        inside = found >= 0
+        return self._boxes.numbers.searchsorted(found[inside]), Witnesses(*(array[inside] for array in witnesses))
+
+    def _unseen(self, witnesses: Witnesses) -> Array:
+        """For each box, the highest value that is known in it and that its own nodes fall well short of."""
+        boxes = self._boxes
+        depth = -2 * np.log(self._goal.tol) / self._goal.tail_power
+        points = np.vstack([boxes.face_points.reshape(-1, self._partition.size), witnesses.points])
+        values = np.append(boxes.face_tops, witnesses.values)
+        high = values > self._peak - 2 * depth
+        rows, (_, values) = self._rows_of(Witnesses(points[high], values[high]))
+        known = np.full(len(boxes.tops), NOTHING)
+        np.maximum.at(known, rows, values)
+        return np.where(known > boxes.tops + boxes.caps + 1, known, NOTHING)
+
+    def _mispredicted(self, witnesses: Witnesses) -> Array:
+        """For each box, the log of the largest miss of the density at a witness that its roughness does not explain."""
+        rows, (points, values) = self._rows_of(witnesses)
+        predicted = np.maximum(self.mosaic()(points), NOTHING)
+        miss = np.abs(values - predicted)
+        expected = 10 * (self._boxes.roughness[rows].sum(1) + self._boxes.noise[rows]) + self._goal.tol
+        log_misses = np.maximum(values, predicted) + np.log(np.minimum(miss, 1) + _TINY)
+        worst = np.full(len(self._boxes.tops), NOTHING)
+        np.maximum.at(worst, rows[miss > expected], log_misses[miss > expected])
+        return worst
+
+    def _errors(self, hidden: Array) -> Array:
+        """The share that each box may misplace along each axis, given the log height of what it hides."""
+        boxes = self._boxes
+        log_hidden = hidden + np.log(self._partition.widths(boxes.numbers)).sum(1)
+        suspect = (boxes.roughness >= 0.1 * boxes.roughness.max(1, keepdims=True)) | (
+            boxes.roughness.max(1, keepdims=True) < _ROUGH
+        )
+        log_errors = np.maximum(boxes.log_errors, np.where(suspect, log_hidden[:, None], NOTHING))
+        return self._shares(log_errors, boxes.log_masses[:, None])
+
+    def _log_beyond(self) -> Array:
+        """For each side and axis of the hull, the log of the mass that may lie beyond it."""
+        boxes, partition = self._boxes, self._partition
+        widths = partition.widths(boxes.numbers)
+        log_areas = np.log(widths).sum(1, keepdims=True) - np.log(widths)
+        outermost = np.array([partition.low[boxes.numbers], partition.high[boxes.numbers]]) == partition.hull[:, None]
+        log_flux = np.where(outermost, boxes.face_tops.transpose(2, 0, 1) + log_areas, NOTHING).max(1)
+        return log_flux + np.log(np.abs(partition.hull) + 1)
+
+    def open_faces(self) -> list[tuple[int, int]]:
+        """Each (axis, side) of the hull beyond which a share of the mass that matters may lie."""
+        log_beyond = self._log_beyond()
+        sides, axes = np.nonzero(self._shares(log_beyond, log_beyond) > self._goal.tol / 10)
+        return list(zip(axes.tolist(), sides.tolist(), strict=True))
+
+    def outside(self) -> float:
+        """The share of the mass that may lie outside the hull."""
+        return float(np.exp(min(logsumexp(self._log_beyond()) - self._log_mass(), 0)))
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether too little of the budget is left to make a difference."""
+        return self._spent > 0.9 * self._goal.budget
+
+    def _grow(self) -> bool:
+        """Add a slab at each open face that is short of its limit. Returns whether there was one."""
+        slabs = []
+        for axis, side in self.open_faces():
+            face = self._partition.hull[side, axis]
+            end = np.clip(face + (2 * side - 1) * _GROWTH * max(abs(face), 2), *self._goal.limits[:, axis])
+            if (end > face) if side else (end < face):
+                slabs.append(self._partition.extend(axis, end))
+        if slabs:
+            self._replace(np.zeros(0, dtype=int), np.array(slabs))
+        return bool(slabs)
+
+    def _split_worst(self, errors: Array) -> bool:
+        """Split the boxes that err most, as far as the budget goes. Returns whether any was split."""
+        size = self._partition.size
+        errors = np.where(self._boxes.splittable, errors, 0)
+        totals = errors.sum(1)
+        if totals.sum() <= self._goal.tol:
+            return False
+        order = np.argsort(-totals)
+        still_left = totals.sum() - totals[order].cumsum() + totals[order]
+        order = order[(still_left > self._goal.tol / 2) & (totals[order] > totals.max() / _WORST_FEW**2)]
+        affordable = (self._goal.budget - self._spent) / len(patches.NODES) ** size
+        worst_axes = errors[order] >= errors[order].max(1, keepdims=True) / (4 if size < 3 else 1.5)
+        parts = np.where(worst_axes, 2, 1)
+        if size == 1:  # a jump takes dozens of halvings, and a round costs more than a few boxes do
+            parts = np.where(self._boxes.roughness[order] > _ROUGH, 4, 2)
+        cost = parts.prod(1).cumsum()
+        # The lesser errors wait unless the budget is ample: the worst may need all of it.
+        chosen = (cost <= affordable / 20) | ((totals[order] > totals.max() / _WORST_FEW) & (cost <= affordable / 3))
+        chosen[0] = cost[0] <= affordable
+        if not chosen.any():
+            return False
+        rows = order[chosen]
+        self._replace(rows, self._partition.divide(self._boxes.numbers[rows], parts[chosen])[0])
+        return True
+
+    def run(self, witnesses: Witnesses) -> float:
+        """Refine until the goal is met or the budget is spent.
+
+        Returns:
+            The share of the mass that may lie at witnesses which are still not accounted for.
+        """
+        for _ in range(_MOST_ROUNDS):
+            if self._grow():
+                continue
+            unseen = self._unseen(witnesses)
+            if self._split_worst(self._errors(unseen)):
+                continue
+            if not self._split_worst(self._errors(np.maximum(unseen, self._mispredicted(witnesses)))):
+                break
+        log_hidden = self._unseen(witnesses) + np.log(self._partition.widths(self._boxes.numbers)).sum(1)
+        return float(np.exp(min(logsumexp(log_hidden) - self._log_mass(), 0)))
+
+    def mosaic(self) -> Mosaic:
+        boxes = self._boxes
+        return Mosaic(
+            partition=self._partition.copy(),
+            tops=boxes.tops,
+            shapes=np.array([self._shapes[number] for number in boxes.numbers.tolist()]),
+            caps=boxes.caps,
+            log_masses=boxes.log_masses,
+            log_errors=boxes.log_errors.max(1),
+            log_blind_error=float(logsumexp(boxes.log_blind_errors)),
+            failures=boxes.failures,
+        )

@@ -1,0 +1,175 @@
+"""A scan of a log density over one or two axes, fine enough that none of its peaks lies between the nodes.
+
+A log likelihood is a sum of terms, each of which is smooth across one standard error of a single observation. So nodes
+half of that apart show every peak, however many observations sharpen it. The peaks are then zoomed in on, which also
+surrounds each with boxes at every scale, where a neighbour that had hidden behind it shows up.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from refprior.arrays import Array
+from refprior.quadrature import patches
+from refprior.quadrature.partition import Partition
+from refprior.quadrature.patches import NOTHING, LogDensity, Summits
+
+Speeds = Callable[[Array, Array], Array]
+"""From points and short steps along each axis to the standard errors per unit of each axis."""
+
+BOX_LENGTH = 3.0  # in standard errors: a box's nodes are then at most 0.55 apart
+DEPTH = 40.0  # in nats: what lies this far below the peak holds no mass that matters
+_MOST_PARTS = 8  # of a box along an axis in one round: the speed is measured again in boxes that are still too long
+_ALIASED = 10.0  # a function that varies between the nodes may peak at this many times the roughness that they show
+_FLAT_TOP = 1.0  # a peak is resolved when the nodes beside it are within this many nats
+_MOST_ROUNDS = 60
+_SHARE_OF_ENDLESS = 0.15  # of the budget, spent where the density is highest, on a range too long to scan whole
+
+
+class Survey(NamedTuple):
+    """What a scan found."""
+
+    peaks: Array  # the local maxima, highest first
+    spacings: Array  # of the nodes around each
+    points: Array  # the highest node of each box that could hold mass
+    doubt: float  # the share of the mass that may lie where the density still varied between the nodes
+
+
+class _Boxes(NamedTuple):
+    numbers: Array
+    lengths: Array  # (boxes, axes), in standard errors
+    tops: Array
+    places: Array
+    gains: Array
+    drops: Array
+    roughness: Array
+
+
+class _Scan:
+    def __init__(self, function: LogDensity, partition: Partition, speeds: Speeds | None, budget: float) -> None:
+        self._function = function
+        self._partition = partition
+        self._speeds = speeds
+        self._budget = budget / len(patches.NODES) ** partition.size  # in boxes
+        self._spent = 0
+        self._spent_on_length = 0
+        leaves = partition.leaves
+        self._boxes = self._measure(leaves, np.full((len(leaves), partition.size), np.inf))
+
+    def _measure(self, numbers: Array, lengths: Array) -> _Boxes:
+        """Evaluate the density on new leaves, and measure again those whose ``lengths`` are too long."""
+        low, widths = self._partition.low[numbers], self._partition.widths(numbers)
+        summits = Summits.of(patches.evaluate(self._function, low, low + widths))
+        self._spent += len(numbers)
+        long = (lengths > BOX_LENGTH).any(1)
+        if self._speeds and long.any():
+            points = low[long] + widths[long] * np.clip(summits.places[long], 0.1, 0.9)
+            lengths[long] = self._speeds(points, widths[long] / 10) * widths[long]
+        return _Boxes(numbers, lengths, *summits)
+
+    def _points(self) -> Array:
+        numbers = self._boxes.numbers
+        return self._partition.low[numbers] + self._partition.widths(numbers) * self._boxes.places
+
+    def _peaks(self) -> Array:
+        """The rows of the boxes whose highest node is a local maximum, highest first."""
+        boxes, partition = self._boxes, self._partition
+        low, high = partition.low[boxes.numbers], partition.high[boxes.numbers]
+        is_peak = boxes.drops.max(1) > 1e-12 * np.abs(boxes.tops)  # not a plateau
+        for axis in range(partition.size):
+            rows = np.flatnonzero(is_peak & np.isin(boxes.places[:, axis], (0, 1)))
+            places = np.where(
+                np.arange(partition.size) == axis, boxes.places[rows], boxes.places[rows].clip(0.01, 0.99)
+            )
+            across = partition.locate(patches.just_beyond(low[rows], high[rows], places))
+            higher = boxes.tops[boxes.numbers.searchsorted(across)] > boxes.tops[rows]
+            is_peak[rows[higher & (across >= 0)]] = False
+        is_peak[boxes.tops.argmax()] = True
+        rows = np.flatnonzero(is_peak & (boxes.tops > NOTHING))
+        return rows[np.argsort(-(boxes.tops + boxes.gains.sum(1))[rows])]
+
+    def _aliased(self) -> Array:
+        """Along which axes each box is too long for its values, and so rough that it could hide mass."""
+        boxes = self._boxes
+        rough = (boxes.roughness > 0.1) & (boxes.roughness < 1e90) & (boxes.lengths > BOX_LENGTH)  # a wall is no alias
+        reach = boxes.tops[:, None] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)
+        return rough & (reach > boxes.tops.max() - DEPTH)
+
+    def _within(self, parts: Array, rows: Array, allowance: float) -> Array:
+        """The parts for as many of these rows, in order, as an allowance of boxes pays for; 1 for all others."""
+        rows = rows[(parts[rows] > 1).any(1)]
+        rows = rows[parts[rows].prod(1).cumsum() <= allowance]
+        chosen = np.ones_like(parts)
+        chosen[rows] = parts[rows]
+        return chosen
+
+    def _parts_for_length(self, by_height: Array) -> Array:
+        """Cut boxes down to BOX_LENGTH: all of them if that can be afforded, else the highest few."""
+        if not self._speeds:
+            return np.ones(self._boxes.lengths.shape, dtype=int)
+        needed = np.ceil(np.clip(self._boxes.lengths / BOX_LENGTH, 1, 1e9))
+        parts = np.minimum(needed, _MOST_PARTS).astype(int)
+        if needed[(needed > 1).any(1)].prod(1).sum() < self._budget - self._spent:
+            return parts
+        allowance = _SHARE_OF_ENDLESS * self._budget
+        parts = self._within(parts, by_height, min(allowance / 3, allowance - self._spent_on_length))
+        self._spent_on_length += parts[(parts > 1).any(1)].prod(1).sum()
+        return parts
+
+    def step(self) -> bool:
+        """Split the boxes that are too long, that hold an unresolved peak or that may be aliased."""
+        boxes = self._boxes
+        left = self._budget - self._spent
+        by_height = np.argsort(-boxes.tops)
+        zoom = _MOST_PARTS if self._partition.size == 1 else 3
+        parts = np.maximum.reduce(
+            [
+                self._parts_for_length(by_height),
+                self._within(np.where(boxes.drops > _FLAT_TOP, zoom, 1), self._peaks(), left / 8),
+                self._within(np.where(self._aliased(), zoom, 1), by_height, left / 4),
+            ]
+        )
+        parts[~self._partition.can_split(boxes.numbers)] = 1
+        rows = np.flatnonzero((parts > 1).any(1))
+        if not len(rows):
+            return False
+        added, origins = self._partition.divide(boxes.numbers[rows], parts[rows])
+        order = np.argsort(added)
+        fresh = self._measure(added[order], (boxes.lengths / parts)[rows[origins[order]]])
+        pairs = zip(boxes, fresh, strict=True)
+        self._boxes = _Boxes(*(np.concatenate([np.delete(old, rows, 0), new]) for old, new in pairs))
+        return True
+
+    def result(self) -> Survey:
+        boxes, peaks, points = self._boxes, self._peaks(), self._points()
+        widths = self._partition.widths(boxes.numbers)
+        # A box with several crests of its own is aliased for sure; one that only slopes steeply is not.
+        doubtful = (self._aliased() & self._partition.can_split(boxes.numbers)).any(1)
+        doubtful = peaks[doubtful[peaks]]
+        log_masses = boxes.tops + np.log(widths).sum(1)
+        log_hidden = log_masses[doubtful] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)[doubtful].max(1)
+        many = len(doubtful) > 8 * 4**self._partition.size
+        return Survey(
+            peaks=points[peaks],
+            spacings=widths[peaks] / len(patches.NODES),
+            points=points[log_masses > log_masses.max() - DEPTH],
+            doubt=float(np.exp(min(logsumexp(log_hidden) - logsumexp(log_masses), 0))) if many else 0.0,
+        )
+
+
+def survey(function: LogDensity, edges: list[Array], speeds: Speeds | None, budget: float) -> Survey:
+    """Scan a log density for all of its peaks.
+
+    Args:
+        function: The log density.
+        edges: For each axis, the edges of the first boxes.
+        speeds: The density's resolution, where that is known.
+        budget: About the most values of the density to ask for.
+    """
+    scan = _Scan(function, Partition.of(edges), speeds, budget)
+    for _ in range(_MOST_ROUNDS):
+        if not scan.step():
+            break
+    return scan.result()

@@ -1,0 +1,180 @@
+"""The search for all of a density's mass: a scan in one or two parameters, and many starts above that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from refprior.arrays import Array
+from refprior.errors import InputError
+from refprior.model.space import Space
+from refprior.quadrature.axis import Axis
+from refprior.quadrature.modes import DEPTH, DRAWS_PER_AXIS, Modes, climb
+from refprior.quadrature.patches import NODES, LogDensity
+from refprior.quadrature.starts import mirror_images, scattered
+from refprior.quadrature.survey import Survey, survey
+from refprior.smooth.bulk import Bulk
+from refprior.smooth.coordinates import Coordinates
+
+Distance = Callable[[Array, Array], Array]  # in standard errors, between pairs of rows of parameters
+
+_FIRST_SHARE = 1 / 8  # of a scan's budget, spread blindly over the ranges
+_MOST_FIRST_BOXES = 1000  # along one axis
+_STEPS_OF_A_CLIMB = 25  # about
+_SATURATED = 0.5  # in standard errors: a longer distance understates the length of the path
+_RUGGED = 8  # with this many lesser modes, the starts have probably missed some
+_MOST_RESTARTS = 4
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """A search of one density.
+
+    Attributes:
+        space: The ranges.
+        log_density: Of rows of parameters.
+        budget: About the most values of ``scanned`` that may be asked for.
+        scanned: A cheaper function with the same peaks, such as the likelihood alone; by default the density.
+        distance: What sets the density's resolution, where that is known.
+        hints: Rows of parameters near which there may be mass.
+    """
+
+    space: Space
+    log_density: LogDensity
+    budget: float
+    scanned: LogDensity | None = None
+    distance: Distance | None = None
+    hints: Array | None = None
+
+    @cached_property
+    def _plain(self) -> Coordinates:
+        return Coordinates.plain(self.space)
+
+    @cached_property
+    def _density(self) -> LogDensity:
+        return self._plain.pulled_back(self.log_density)
+
+    def _theta(self, y: Array) -> Array:
+        return self._plain.parameters(y)[0]
+
+    def _scanned(self, y: Array) -> Array:
+        return self._density(y) if self.scanned is None else self.scanned(self._theta(y))
+
+    def _speeds(self, y: Array, steps: Array) -> Array:
+        """Standard errors per unit of each axis, from steps that are shortened until the distance is a fair measure."""
+        assert self.distance is not None
+        speeds = np.zeros(steps.shape)
+        rows, axes = np.nonzero(steps)
+        steps = steps[rows, axes]
+        for _ in range(4):
+            moves = steps[:, None] * np.eye(y.shape[1])[axes]
+            distances = self.distance(self._theta(y[rows]), self._theta(y[rows] + moves))
+            speeds[rows, axes] = distances / steps
+            again = (distances > _SATURATED) & (distances < 1e3)  # a far larger one has not saturated
+            rows, axes, steps = rows[again], axes[again], steps[again] / 30
+            if not len(rows):
+                break
+        return speeds
+
+    def _scan(self, through: Array, axes: list[int], budget: float) -> Survey:
+        """Over these axes, with any others held at the point ``through``."""
+
+        def whole(points: Array, rest: Array = through) -> Array:
+            y = np.tile(rest, (len(points), 1))
+            y[:, axes] = points
+            return y
+
+        def speeds(points: Array, steps: Array) -> Array:
+            return self._speeds(whole(points), whole(steps, 0 * through))[:, axes]
+
+        count = int(min((_FIRST_SHARE * budget) ** (1 / len(axes)) / len(NODES), _MOST_FIRST_BOXES))
+        edges = [_first_edges(self._plain.axes[k], self._plain.reach[:, k], count) for k in axes]
+        found = survey(lambda points: self._scanned(whole(points)), edges, speeds if self.distance else None, budget)
+        return Survey(whole(found.peaks), whole(found.spacings, 0 * through), whole(found.points), found.doubt)
+
+    @property
+    def _most_climbs(self) -> int:
+        budget = self.budget if self.scanned is None else 0
+        return int(np.clip(budget / (4 * _STEPS_OF_A_CLIMB * DRAWS_PER_AXIS * len(self.space)), 4, 32))
+
+    def _first_starts(self) -> Modes:
+        size, reach = len(self.space), self._plain.reach
+        count = 500 * size if size < 3 or self.scanned else int(max(self.budget / 20, 500 * size))
+        starts = scattered(self._density, reach, count, 2 if size < 3 else self._most_climbs)
+        if not len(starts.means):
+            starts = scattered(self._density, reach, 20_000 * size, self._most_climbs)
+        if self.hints is not None:
+            y = np.clip(self.space.line_of(self.space.locate(self.hints)[0]), *reach)
+            starts = starts.joined(Modes.at(y, np.full(size, 1e-3)))
+        return starts
+
+    def _climbed(self, starts: Modes) -> Modes:
+        modes = climb(self._density, starts) if len(starts.means) else starts
+        if not np.isfinite(modes.log_masses).any():
+            raise InputError(
+                "the density is 0 at every point that was tried: narrow the ranges to where the model changes"
+            )
+        return modes
+
+    def _by_scan(self) -> Bulk:
+        size = len(self.space)
+        found = self._scan(np.zeros(size), list(range(size)), self.budget)
+        heights = self._scanned(found.peaks)
+        # Peaks past the limit on climbs are not lost: each is a witness that the chart must account for.
+        chosen = (heights > heights.max(initial=-np.inf) - DEPTH) | (np.arange(len(heights)) < 4)
+        chosen = np.flatnonzero(chosen)[: 2 * self._most_climbs]
+        modes = self._climbed(Modes.at(found.peaks[chosen], found.spacings[chosen]).joined(self._first_starts()))
+        return Bulk.around(self._plain, self.log_density, modes, found.points, found.doubt)
+
+    def _restarts(self, modes: Modes, origins: int) -> Modes:
+        """New starts: the main mode's mirror images, and the peaks along each axis through the heaviest few."""
+        size = len(self.space)
+        starts = mirror_images(self._density, modes)
+        for mean, root in zip(modes.means[:origins], modes.roots, strict=False):
+            for axis in range(size):
+                found = self._scan(np.clip(mean, *self._plain.reach), [axis], self.budget / (2 * size))
+                peaks = Modes.at(found.peaks, found.spacings + np.diagonal(root))
+                starts = starts.joined(peaks.take(np.flatnonzero(modes.distances(peaks.means).min(0) > 6)[:4]))
+        return starts
+
+    def _by_starts(self) -> Bulk:
+        modes, origins = self._climbed(self._first_starts()), 1
+        for _ in range(_MOST_RESTARTS):
+            starts = self._restarts(modes, origins)
+            if not len(starts.means):
+                break
+            known = modes.heavy()
+            modes = modes.joined(climb(self._density, starts)).merged()
+            rugged = len(modes.means) - len(modes.heavy().means) >= _RUGGED
+            if known.distances(modes.heavy().means).min(0).max() < 6 and not (rugged and origins == 1):
+                break
+            origins = 3 if rugged else 1
+        return Bulk.around(self._plain, self.log_density, modes, modes.means[:0], self._doubt(modes))
+
+    def _doubt(self, modes: Modes) -> float:
+        """Among many lesser modes, the main one is only to be trusted if it stands out from them all.
+
+        A higher one that no start reached cannot be ruled out; and is likely if the next best come close.
+        """
+        heavy = len(modes.heavy().means)
+        lesser = modes.log_masses[heavy:][np.isfinite(modes.log_masses[heavy:])]
+        if len(lesser) < _RUGGED or modes.hits[0] > 2:
+            return 0.0
+        lead = modes.log_masses[0] - lesser[0]
+        return 0.0 if heavy < _RUGGED and lead > lesser[0] - np.median(lesser) + DEPTH else 0.5
+
+    def bulk(self) -> Bulk:
+        """Where the mass is."""
+        return self._by_scan() if len(self.space) < 3 else self._by_starts()
+
+
+def _first_edges(axis: Axis, reach: Array, count: int) -> Array:
+    """About ``count`` panels in y: even in the parameter on a finite range, and widening towards the reach."""
+    widening = max(count // 3 if axis.kind == "finite" else count, 8)
+    edges = 2 * np.sinh(np.linspace(*np.arcsinh(reach / 2), widening + 1))
+    if axis.kind == "finite":
+        fractions = np.linspace(0, 1, max(count - widening, 4) + 1)[1:-1]
+        even = np.log(fractions / (1 - fractions))
+        edges = np.union1d(edges[(edges < even[0]) | (edges > even[-1])], even)
+    return np.unique(np.clip(edges, *reach))
