@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from refprior.arrays import Value
+from refprior.model.sigmoids import SIGMOIDS
 
 _FIRST_ORDER = 1e-8  # below this, two terms of a Taylor series are exact in float64
 
@@ -147,3 +148,18 @@ def log_one_minus(x: Scaled) -> Scaled:
     """log(1 - x), for x below ½ in size."""
     value = jnp.clip(x.value(), -0.5, 0.5)
     return where(jnp.abs(value) < _FIRST_ORDER, x * Scaled(-1 - value / 2), Scaled(jnp.log1p(-value)))
+
+
+def logistic_tails(z: Value) -> tuple[Scaled, Scaled]:
+    """expit(z) and 1 - expit(z)."""
+    return _tails("logit", z)
+
+
+def normal_tails(z: Value) -> tuple[Scaled, Scaled]:
+    """Φ(z) and 1 - Φ(z)."""
+    return _tails("probit", z)
+
+
+def _tails(sigmoid: str, z: Value) -> tuple[Scaled, Scaled]:
+    lower, upper = SIGMOIDS[sigmoid].logs(jnp.asarray(z, dtype=float))
+    return Scaled.of_log(lower), Scaled.of_log(upper)
