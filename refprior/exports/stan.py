@@ -128,16 +128,23 @@ def _coordinate(axis: Axis, x: str, low: str, high: str) -> tuple[str, str]:
     return f"asinh(({offset}) / {float(axis.scale)!r})", f"log(hypot({offset}, {float(axis.scale)!r}))"
 
 
+def _declaration(spec: Tabulated, k: int, words: list[str]) -> str:
+    """Stan starts within 2 of 0, so a parameter with no bounds is shifted and scaled to where its mass is."""
+    ends = zip(("lower", "upper"), _ends(spec, k, words), strict=True)
+    settings = ", ".join(f"{side}=({end})" for side, end in ends if end)
+    if not settings:
+        axis, centre = spec.axes[k], spec.shift[k]
+        spread = np.linalg.norm(np.linalg.inv(spec.whitening)[k]) * np.exp(axis.log_slope(centre))
+        settings = f"offset=({float(axis.value(centre))!r}), multiplier={float(spread)!r}"
+    return f"  real<{settings}> {words[k]};"
+
+
 def smooth_program(spec: Tabulated, order: list[str], name: str) -> StanProgram:
     (name,) = _identifiers([name], "").values()
     words, size = _identifiers(spec.names, name), len(order)
     inner = [f"theta[{order.index(key) + 1}]" for key in spec.names]
     pairs = [_coordinate(axis, inner[k], *_ends(spec, k, inner)) for k, axis in enumerate(spec.axes)]
-    declarations = []
-    for k, word in enumerate(words.values()):
-        ends = _ends(spec, k, list(words.values()))
-        bounds = ", ".join(f"{side}=({end})" for side, end in zip(("lower", "upper"), ends, strict=True) if end)
-        declarations.append(f"  real{f'<{bounds}>' if bounds else ''} {word};")
+    declarations = [_declaration(spec, k, list(words.values())) for k in range(size)]
     table = spec.table.table
     blocks = [spec.shift, spec.whitening.T, BASIS.T, spec.table.slopes, *table.edges, table.values]
     numbers = np.concatenate([np.ravel(block) for block in blocks])

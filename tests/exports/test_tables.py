@@ -1,6 +1,7 @@
 """The tables that PyMC and Stan are given, against densities that are known in closed form."""
 
 import json
+import re
 
 import jax.numpy as jnp
 import numpy as np
@@ -89,3 +90,10 @@ print(json.dumps([*map(float, values), logs.item()]))
     mu, sigma, log = json.loads(output_of(python(code, PYTENSOR_FLAGS="mode=FAST_COMPILE,cxx=")).splitlines()[-1])
     assert (mu - 1000, sigma) == pytest.approx((FIVE.mean(), 1), abs=0.1)
     assert log == pytest.approx(stats.norm.logpdf(1005, mu, sigma))
+
+
+def test_stan_starts_an_unbounded_parameter_in_its_mass():
+    code = rp.posterior(rp.Model(lambda mu: rp.Normal(mu, 0.01), mu=LINE), [1000.0]).to_stan().code
+    offset, multiplier = re.search(r"real<offset=\((.*)\), multiplier=(.*)> mu;", code).groups()
+    assert float(offset) == pytest.approx(1000, abs=0.001)
+    assert float(multiplier) == pytest.approx(0.01, rel=0.3)
