@@ -18,7 +18,6 @@ _RINGS = (3, 6)  # cells from a feature at which the function should be smooth a
 _ISOLATION = 8  # how many times rougher than its ring a feature is; along a ridge the ratio stays near 1
 _RING_READINGS = 2**23  # the most lattice values that are read to compare one lattice's peaks with their rings
 _REACH = 2  # cells that a fourth difference reaches, and so the farthest that a feature is from its peak
-_CENTRING_ROUNDS = 12  # each shrinks the search about threefold: enough to find a bump's top or a kink
 _DESCENT_ROUNDS = 80  # enough to reach neighbouring floats
 _ELITE_SHARE = 16  # one trial in this many shapes the next round
 _WIDENING = 2.0  # of the best trials' spread, so that a search can travel along a valley
@@ -36,7 +35,7 @@ def wells(field: Field, axes: list[Array], most: int) -> Array:
     indices = _peaks(np.nan_to_num(-table, nan=-np.inf, neginf=-np.inf))[:most]
     cell = (_at(axes, indices + 1) - _at(axes, indices - 1)) / 2
     box = _at(axes, np.zeros_like(indices)), _at(axes, indices + max(table.shape))
-    points = _descended(partial(_of_trials, field), _at(axes, indices), cell, box, _DESCENT_ROUNDS)
+    points = _descended(partial(_of_trials, field), _at(axes, indices), cell, box)
     order = np.argsort(field(points), kind="stable")
     points, cell = points[order], cell[order]
     alike = (np.abs(points[:, None] - points) <= np.minimum(cell[:, None], cell)).all(2)
@@ -118,24 +117,34 @@ def _isolated(roughness: Array) -> Array:
 
 
 def _centred(field: Field, axes: list[Array], indices: Array, cell: Array) -> Array:
-    """Near each lattice point, where the function is farthest from the trend across that point."""
+    """Near each lattice point, where the function is farthest from the quadratic trend round that point."""
     starts = _at(axes, indices)
     if not len(starts):
         return starts
-    slopes, bulge = np.zeros(starts.shape), np.zeros(len(starts))
-    heights = field(starts)
-    for k, step in enumerate(_RINGS[0] * np.eye(len(axes), dtype=int)):
-        before, after = _at(axes, indices - step), _at(axes, indices + step)
-        first = field(before)
-        slopes[:, k] = np.nan_to_num((field(after) - first) / (after - before + TINY)[:, k])
-        bulge += np.nan_to_num(heights - first - slopes[:, k] * (starts - before)[:, k])
+    everyone, size = np.arange(len(starts)), len(axes)
+    offsets = product([np.array([-_RINGS[1], -_RINGS[0], 0, *_RINGS])] * size)
+    around = _at(axes, (indices[:, None] + offsets).reshape(-1, size)).reshape(len(starts), -1, size)
+    heights = _of_trials(field, everyone, around)
+    outside = np.isfinite(heights) & (around != starts[:, None]).any(2)
+
+    def terms(rows: Array, points: Array) -> Array:
+        return _quadratic_terms((points - starts[rows, None]) / (cell[rows, None] + TINY))
+
+    trends = np.linalg.pinv(terms(everyone, around) * outside[..., None]) @ np.where(outside, heights, 0)[..., None]
+    signs = np.sign(field(starts) - trends[:, 0, 0])
 
     def depth(rows: Array, trials: Array) -> Array:
-        trend = np.vecdot(trials - starts[rows, None], slopes[rows, None])
-        return -np.sign(bulge[rows, None]) * (_of_trials(field, rows, trials) - trend)
+        return -signs[rows, None] * (_of_trials(field, rows, trials) - (terms(rows, trials) @ trends[rows])[..., 0])
 
     box = _at(axes, indices - _REACH), _at(axes, indices + _REACH)
-    return _descended(depth, starts, cell, box, _CENTRING_ROUNDS)
+    return _descended(depth, starts, cell, box)
+
+
+def _quadratic_terms(x: Array) -> Array:
+    """1, the coordinates along the last axis, and their products in pairs."""
+    linear = np.concatenate([np.ones((*x.shape[:-1], 1)), x], axis=-1)
+    first, second = np.triu_indices(linear.shape[-1])
+    return linear[..., first] * linear[..., second]
 
 
 def _of_trials(field: Field, _rows: Array, trials: Array) -> Array:
@@ -143,7 +152,7 @@ def _of_trials(field: Field, _rows: Array, trials: Array) -> Array:
 
 
 def _descended(
-    objective: Callable[[Array, Array], Array], starts: Array, cell: Array, box: tuple[Array, Array], rounds: int
+    objective: Callable[[Array, Array], Array], starts: Array, cell: Array, box: tuple[Array, Array]
 ) -> Array:
     """A local minimum from each start, by the cross-entropy method (Rubinstein and Kroese, 2004).
 
@@ -155,13 +164,12 @@ def _descended(
         starts: a row for each search.
         cell: how far the first trials spread on each axis.
         box: the least and the greatest coordinates that each search may reach.
-        rounds: the most rounds.
     """
     rng, size = np.random.default_rng(0), starts.shape[1]
     count = 64 if size == 1 else 256
     points, shapes = starts.copy(), cell[:, :, None] * np.eye(size)
     active = np.arange(len(points))
-    for _ in range(rounds):
+    for _ in range(_DESCENT_ROUNDS):
         if not len(active):
             break
         noise = rng.standard_normal((count, size))

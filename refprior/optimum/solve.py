@@ -16,6 +16,7 @@ from refprior.model.model import Model
 from refprior.optimum.atoms import APART, has_smooth_middle
 from refprior.optimum.bound import Found, search
 from refprior.optimum.capacity import remedy_for, require_affordable
+from refprior.optimum.estimated import estimated_bound
 from refprior.optimum.faint import FAINT
 from refprior.optimum.far_bound import Terms
 from refprior.optimum.grid import grid_points
@@ -123,7 +124,7 @@ def _solved(study: Study, n: int, grid: Any, progress: bool, earlier: Optimum | 
         task = Task(study, experiment, tol / 2.5 if experiment.sampled else tol, report)
         for _ in range(6 if experiment.sampled else 3):
             found = refine(task, scan, start) if scan else _on_grid(task, points, start)
-            checked, check = _checked(task, found, scan)
+            checked, check = _checked(task, found, scan, tol)
             if checked.gap <= tol or found.gap > tol or not _can_grow(check, found):
                 break
             task, start = check, (found.prior.points, found.prior.weights)
@@ -167,15 +168,14 @@ def _over_grid(prior: Prior) -> Found:
     return Found(prior, Peaks(prior.points, scores, prior.certificate.upper_bound, (prior.points, scores)))
 
 
-def _checked(task: Task, found: Found, scan: Scan | None) -> tuple[Found, Task]:
+def _checked(task: Task, found: Found, scan: Scan | None, tol: float) -> tuple[Found, Task]:
     if task.experiment.exact:
         return found, task
     check = replace(task, experiment=task.experiment.finer(found.prior.points, found.prior.weights))
     prior, price = check.assess(found.prior.points, found.prior.weights), found.prior.certificate.price
-    if scan is None and task.experiment.sampled:
-        return _over_grid(prior), check
-    if scan and task.experiment.sampled:
-        return search(check, scan, prior, price), check
+    if task.experiment.sampled:
+        peaks_of = partial(search, check, scan, price=price) if scan else _over_grid
+        return estimated_bound(check, prior, peaks_of, tol), check
     # Count in the gap the most that halving the step changes, wherever D is near its ceiling.
     high = np.flatnonzero(found.peaks.values > found.peaks.ceiling - 1e3 * task.tol)
     high = high if scan is None else np.union1d(evenly(high, 4000), found.peaks.values.argmax())

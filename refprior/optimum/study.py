@@ -10,7 +10,7 @@ import numpy as np
 from refprior import checks, limits
 from refprior.arrays import Array, evenly
 from refprior.channel.experiment import Experiment, Sampling
-from refprior.channel.nuisance import InnerAxis, Nuisance, prior_axis
+from refprior.channel.nuisance import InnerAxis, Nuisance, known_axes
 from refprior.channel.statistic import Accuracy
 from refprior.channel.streamed import memory_budget, require_memory
 from refprior.errors import InputError, NotApplicableError
@@ -67,7 +67,7 @@ class Study:
         self.link = Link.of(model, self.conditional.space if self.conditional else None)
         self.geometry = Geometry(self.link)
         self.space = self.link.space.subspace(self.link.space.names[: len(self.names)])
-        self._latent = [prior_axis(prior) for prior in model.priors.values()]
+        self._latent = known_axes(model, self.link)
         self.cost = None if self.budget is None else Cost(cost, self.budget, model, self.space)
         first = len(model.names)
         self._trimmed = {first + k: axis.ends for k, axis in enumerate(self._latent)}
