@@ -17,7 +17,6 @@ from refprior.model.link import Link
 from refprior.model.model import Model
 from refprior.optimum.result import Optimum
 from refprior.smooth.derived import as_quantity
-from refprior.smooth.marginal import Moments
 
 
 def refuse_intervals(*_: Any, **__: Any) -> NoReturn:
@@ -28,14 +27,33 @@ def refuse_intervals(*_: Any, **__: Any) -> NoReturn:
     )
 
 
-class AtomicMarginal(Moments):
+class AtomicMarginal:
+    """A quantity's values at the atoms, and their masses."""
+
     ppf = interval = median = pdf = refuse_intervals
 
     def __init__(self, values: Array, masses: Array) -> None:
-        self._values, self._masses = values, masses
+        held = masses > 0
+        self._values = values[held]
+        self._masses = masses[held]
+
+    def mean(self) -> float:
+        with np.errstate(invalid="ignore"):
+            return float(self._masses @ self._values)
+
+    def var(self) -> float:
+        if np.isinf(self._values).any():
+            return np.inf
+        return float(self._masses @ (self._values - self.mean()) ** 2)
+
+    def std(self) -> float:
+        return float(np.sqrt(self.var()))
 
     def cdf(self, x: Any) -> Any:
         return (checks.real_array("x", x)[..., None] >= self._values) @ self._masses
+
+    def sf(self, x: Any) -> Any:
+        return (checks.real_array("x", x)[..., None] < self._values) @ self._masses
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
         return np.random.default_rng(random_state).choice(self._values, size, p=self._masses)
@@ -77,4 +95,4 @@ class AtomicPosterior:
         return {name: values[picks] for name, values in self.points.items()}
 
     def summary(self) -> Summary:
-        return Summary.of({name: self.marginal(name) for name in self.names}, None, "", [])
+        return Summary.of_moments({name: self.marginal(name) for name in self.names})

@@ -6,99 +6,119 @@ from typing import Any
 
 import numpy as np
 
-from refprior.arrays import Array, Value, product
+from refprior.arrays import Array, Value, namespace
 from refprior.compiled import Batched, trace
 from refprior.errors import InputError
 from refprior.model.model import arguments_of
-from refprior.quadrature.panels import rule
-from refprior.smooth.axis_marginal import AxisMarginal
 from refprior.smooth.chart import Chart
 from refprior.smooth.marginal import Marginal
+from refprior.smooth.quantity.curve import Curve
+from refprior.smooth.quantity.distribution import distribution
+from refprior.smooth.quantity.field import Quantity
+from refprior.smooth.quantity.moments import Moments
+from refprior.smooth.quantity.rough_moments import RoughMoments
+from refprior.smooth.quantity.runs import Runs
+from refprior.smooth.quantity.summits import true_ends
+from refprior.smooth.quantity.survey import Survey
+
+_WHAT = "the derived quantity"
+
+
+def derived_marginal(chart: Chart, function: Callable[..., Any], marginal_of: Callable[[str], Marginal]) -> Marginal:
+    """The marginal of a user's function.
+
+    Args:
+        chart: The density of the parameters.
+        function: Of some of them, by name.
+        marginal_of: Gives the marginal of a parameter from its name.
+    """
+    names = chart.coordinates.space.names
+    quantity = as_quantity(function, names)
+    needs = arguments_of(function, names, _WHAT, "quantity")
+    if len(needs) == 1:
+        return OneParameterMarginal(chart, quantity, lambda: marginal_of(needs[0]))
+    return DerivedMarginal(chart, quantity)
 
 
 class DerivedMarginal(Marginal):
-    """Of any function of the parameters.
+    """Of any function of the parameters, which is followed along many parallel lines."""
 
-    Lines along the coordinate that moves it most are cut into cells, across each of which it is taken to be
-    straight. That gives the CDF at a few thousand knots, joined by a monotone cubic.
-    """
-
-    def __init__(self, chart: Chart, function: Callable[[Array], Array]) -> None:
-        self._chart, self._function, self._size = chart, function, len(chart.fine_edges)
-        self._u, self._masses = chart.grid([2e4, 1e5, 1e6, 1e6][self._size - 1])
-        self._values = self._of_u(self._u)
-        if np.isnan(self._values[self._masses > 1e-12]).any():
-            raise InputError("the derived quantity is NaN over part of the range")
-        self._values = np.where(np.isfinite(self._values), self._values, 0)
-        if np.ptp(self._values) == 0:
-            raise InputError(f"the derived quantity is the constant {self._values[0]:g}")
-
-    def _of_u(self, u: Array) -> Array:
-        return self._function(self._chart.coordinates.parameters(u)[0])
+    def __init__(self, chart: Chart, quantity: Quantity) -> None:
+        super().__init__(chart, quantity)
+        self._survey = Survey(self._field)
+        values = self._field.nodes.values
+        if values[0] == values[-1] and not self._survey.rough and self._ends[0] == self._ends[1]:
+            raise InputError(f"{_WHAT} is the constant {values[0]:g}")
 
     @cached_property
-    def _curve(self) -> Any:
-        from scipy.interpolate import PchipInterpolator
+    def _moments(self) -> Moments:
+        return RoughMoments(self._field, self._survey)
 
-        (order, ladder), u, of_u = self._ladder, self._u, self._of_u
-        typical = u[order[ladder.searchsorted(np.linspace(0.02, 0.98, 64))]]
-        spreads = np.sqrt(self._masses @ (u - self._masses @ u) ** 2)
-        k = int(np.argmax([np.median(np.abs(of_u(typical + step) - of_u(typical))) for step in np.diag(spreads / 4)]))
-        levels = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.8, 3.8, [4000, 2000, 500, 300][self._size - 1]))))
-        low, high, masses = _cells(self._chart, of_u, k)
-        ends = np.nanmin(low[masses > 1e-18]), np.nanmax(high[masses > 1e-18])
-        knots = np.union1d(self._quantiles(levels), np.clip(ends, -1e150, 1e150))
-        return PchipInterpolator(knots, _cdf_at(knots, low, high, masses))
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        return true_ends(self._field, self._survey.summits)
+
+    @cached_property
+    def _distribution(self) -> tuple[Curve, float]:
+        return distribution(self._field)
+
+    @property
+    def error(self) -> float:
+        return min(self._distribution[1] + self._field.chart.error, 1.0)
 
     def _pdf(self, x: Array) -> Array:
-        return np.nan_to_num(self._curve(x, 1, extrapolate=False))
+        return self._distribution[0].pdf(x)
 
     def _cdf(self, x: Array) -> Array:
-        return self._curve(np.clip(x, *self._curve.x[[0, -1]]))
+        return self._distribution[0].cdf(x)
+
+    def _sf(self, x: Array) -> Array:
+        return 1 - self._cdf(x)
+
+    def _inner_ppf(self, q: Array) -> Array:
+        return self._distribution[0].ppf(q)
 
     def _ppf(self, q: Array) -> Array:
-        knots = self._curve.x
-        index = np.clip(self._curve(knots).searchsorted(q) - 1, 0, len(knots) - 2)
-        low, high = knots[index], knots[index + 1]
-        for _ in range(40):
-            middle = (low + high) / 2
-            under = self._curve(middle) < q
-            low, high = np.where(under, middle, low), np.where(under, high, middle)
-        return (low + high) / 2
+        inner = (q > 0) & (q < 1)
+        quantiles = np.zeros(len(q))
+        if inner.any():
+            quantiles[inner] = self._inner_ppf(q[inner])
+        if not inner.all():
+            quantiles[~inner] = np.where(q[~inner] == 0, *self._ends)
+        return quantiles
 
 
-def _cells(chart: Chart, of_u: Callable[[Array], Array], k: int) -> tuple[Array, Array, Array]:
-    """The least and greatest value in each cell of the lines along axis k, and the cell's mass."""
-    size = len(chart.fine_edges)
-    rules = chart.rules([1, 300, 4000, 12_000][size - 1], skip=k)
-    count = int(min(1.5e6 / np.prod([len(nodes) for nodes, _ in rules]), 1e5))
-    own = AxisMarginal(chart, k)
-    # The error of a cell goes as its mass times its width squared, which this spacing evens out.
-    effort = np.append(0, np.cumsum(np.cbrt(np.diff(own._below) * np.diff(own._edges) ** 2)))
-    edges = np.unique(np.interp(np.linspace(0, effort[-1], max(count, 40)), effort, own._edges))
-    masses = chart.masses([*rules[:k], rule(edges[:-1], edges[1:], 2), *rules[k:]])
-    masses = np.moveaxis(masses, k, -1).reshape(-1, 2).sum(1)
-    axes = [nodes for nodes, _ in rules]
-    axes.insert(k, edges)
-    values = np.moveaxis(of_u(product(axes)).reshape([len(axis) for axis in axes]), k, -1)
-    low, high = (pick(values[..., :-1], values[..., 1:]).ravel() for pick in (np.fmin, np.fmax))
-    kept = (masses > 1e-20 * masses.sum()) & np.isfinite(high - low)
-    return low[kept], high[kept], masses[kept] / masses[kept].sum()
+class OneParameterMarginal(DerivedMarginal):
+    """Of a function of one parameter, from that parameter's own marginal, which ``parameter()`` gives."""
 
+    def __init__(self, chart: Chart, quantity: Quantity, parameter: Callable[[], Marginal]) -> None:
+        super().__init__(chart, quantity)
+        self._parameter = parameter
 
-def _cdf_at(knots: Array, low: Array, high: Array, masses: Array) -> Array:
-    first, last = knots.searchsorted(low, side="right"), knots.searchsorted(high)
-    levels = np.bincount(last, masses, len(knots) + 1)[:-1].cumsum()
-    cut = np.flatnonzero(last > first)
-    counts = (last - first)[cut]
-    cell = np.repeat(cut, counts)
-    knot = first[cell] + np.arange(len(cell)) - np.repeat(counts.cumsum() - counts, counts)
-    levels += np.bincount(knot, masses[cell] * (knots[knot] - low[cell]) / (high - low)[cell], len(knots))
-    return np.maximum.accumulate(levels / levels[-1])
+    @cached_property
+    def _runs(self) -> Runs:
+        field = self._field
+        return Runs(self._parameter(), lambda x: field.quantity(x[:, None].repeat(field.chart.size, axis=1)))
+
+    @property
+    def error(self) -> float:
+        return min(self._runs.error, 1.0)
+
+    def _pdf(self, x: Array) -> Array:
+        return self._runs.pdf(x)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._runs.cdf(x)
+
+    def _sf(self, x: Array) -> Array:
+        return self._runs.sf(x)
+
+    def _inner_ppf(self, q: Array) -> Array:
+        return self._runs.ppf(q)
 
 
 def as_quantity(
-    function: Callable[..., Any], names: list[str], what: str = "the derived quantity"
+    function: Callable[..., Any], names: list[str], what: str = _WHAT
 ) -> Callable[[Array], Array]:
     """A user's function of named numbers, as a function of rows. It may be written with JAX or with NumPy."""
     needs = arguments_of(function, names, what, "quantity")
@@ -107,7 +127,9 @@ def as_quantity(
         value = function(**{name: theta[names.index(name)] for name in needs})
         if np.shape(value) != theta.shape[1:] and np.ndim(value):
             raise InputError(f"{what} must be one number, not an array of shape {np.shape(value)}")
-        return value + 0.0 * theta[0]
+        if np.iscomplexobj(value):
+            raise InputError(f"{what} must be real, not complex: take its real part or its absolute value")
+        return value + namespace(theta).zeros_like(theta[0])
 
     try:
         trace(of_vector, len(names), "quantity")

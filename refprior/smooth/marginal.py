@@ -1,5 +1,6 @@
 """The distribution of one quantity, with the methods of a frozen SciPy distribution."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -11,48 +12,25 @@ from refprior import checks
 from refprior.arrays import Array
 from refprior.errors import InputError
 from refprior.smooth.chart import Chart
+from refprior.smooth.quantity.field import Field, Quantity
+from refprior.smooth.quantity.moments import Moment, Moments
 
 
-class Moments:
-    """From values and their masses."""
+class Marginal(ABC):
+    """The distribution of a parameter, or of a function of the parameters.
 
-    _values: Array
-    _masses: Array
+    Args:
+        chart: The density of the parameters.
+        quantity: A function of rows of parameters.
+    """
 
-    def _moment(self, terms: Array, order: int) -> float:
-        return float(self._masses @ terms)
+    def __init__(self, chart: Chart, quantity: Quantity) -> None:
+        self._field = Field(chart, quantity)
 
-    def mean(self) -> float:
-        return self._moment(self._values, 1)
-
-    def var(self) -> float:
-        mean = self.mean()
-        return self._moment((self._values - mean) ** 2, 2) if np.isfinite(mean) else np.inf
-
-    def std(self) -> float:
-        return float(np.sqrt(self.var()))
-
-
-class Marginal(Moments, ABC):
-    def __init__(self, chart: Chart, quantity: Callable[[Array], Array]) -> None:
-        self._chart = chart
-        self._quantity = quantity
-
-    @cached_property
-    def _nodes(self) -> tuple[Array, Array]:
-        u, masses = self._chart.grid(1e5)
-        return self._quantity(self._chart.coordinates.parameters(u)[0]), masses
-
-    @cached_property
-    def _values(self) -> Array:  # type: ignore[override]
-        return self._nodes[0]
-
-    @cached_property
-    def _masses(self) -> Array:  # type: ignore[override]
-        return self._nodes[1]
-
-    def _sf(self, x: Array) -> Array:
-        return 1 - self._cdf(x)
+    @property
+    @abstractmethod
+    def error(self) -> float:
+        """An estimate of the largest error of the CDF."""
 
     @abstractmethod
     def _pdf(self, x: Array) -> Array: ...
@@ -61,52 +39,59 @@ class Marginal(Moments, ABC):
     def _cdf(self, x: Array) -> Array: ...
 
     @abstractmethod
+    def _sf(self, x: Array) -> Array: ...
+
+    @abstractmethod
     def _ppf(self, q: Array) -> Array: ...
 
     @cached_property
-    def _ladder(self) -> tuple[Array, Array]:
-        """The nodes in the order of their values, and the mass below each."""
-        order = np.argsort(self._values)
-        return order, self._masses[order].cumsum() - self._masses[order] / 2
+    def _moments(self) -> Moments:
+        return Moments(self._field)
 
-    def _quantiles(self, q: Array) -> Array:
-        """Rough ones, from the nodes alone."""
-        return np.interp(q, self._ladder[1], self._values[self._ladder[0]])
+    def mean(self) -> float:
+        """The mean: infinite if one tail makes it diverge, and NaN if both do.
 
-    def _tail_powers(self) -> list[float]:
-        """For the low and the high tail, α if it goes on for ever as x^-α; else infinity."""
-        return [np.inf, np.inf]
+        On the very edge of diverging it may be NaN too, with a warning.
+        """
+        return _told(self._moments.mean)
 
-    def _moment(self, terms: Array, order: int) -> float:
-        """Infinite, or NaN, where the far tails carry it: the sum would only measure where they were cut."""
-        sizes = self._masses * np.abs(terms)
-        low, high = self._quantiles(np.array([1e-8, 1 - 1e-8]))
-        tails = [terms[far] @ self._masses[far] for far in (self._values < low, self._values > high)]
-        signs = {np.sign(tail) for tail in tails if abs(tail) > 0.02 * sizes.sum()}
-        signs |= {sign**order for sign, power in zip((-1, 1), self._tail_powers(), strict=True) if power < 1.1 * order}
-        return float(np.nan if len(signs) > 1 else signs.pop() * np.inf) if signs else super()._moment(terms, order)
+    def var(self) -> float:
+        """The variance: infinite if it diverges. On the very edge of that it may be NaN, with a warning."""
+        return _told(self._moments.variance)
 
-    @staticmethod
-    def _elementwise(function: Callable[[Array], Array], name: str, given: Any) -> Any:
-        values = checks.real_array(name, given)
-        if np.isnan(values).any():
-            raise InputError(f"{name} must not be NaN", name)
-        return function(values.ravel()).reshape(values.shape)[()]
+    def std(self) -> float:
+        """The root of ``var``."""
+        return float(np.sqrt(_told(self._moments.variance)))
+
+    @property
+    def notes(self) -> list[str]:
+        """What ``mean`` and ``var`` warn of."""
+        return [moment.note for moment in (self._moments.mean, self._moments.variance) if moment.note]
 
     def pdf(self, x: Any) -> Any:
-        return self._elementwise(self._pdf, "x", x)
+        """The density. Mass at a single value, as of a step function, is not in it."""
+        return _elementwise(self._pdf_or_zero, "x", x)
+
+    def _pdf_or_zero(self, x: Array) -> Array:
+        finite = np.isfinite(x)
+        densities = np.zeros(len(x))
+        if finite.any():
+            densities[finite] = self._pdf(x[finite])
+        return densities
 
     def cdf(self, x: Any) -> Any:
-        return self._elementwise(lambda flat: np.clip(self._cdf(flat), 0, 1), "x", x)
+        """The probability of a value at or below x."""
+        return np.clip(_elementwise(self._cdf, "x", x), 0, 1)
 
     def sf(self, x: Any) -> Any:
-        return self._elementwise(lambda flat: np.clip(self._sf(flat), 0, 1), "x", x)
+        """The probability of a value above x."""
+        return np.clip(_elementwise(self._sf, "x", x), 0, 1)
 
     def ppf(self, q: Any) -> Any:
-        """The quantile: ``ppf(0.95)`` is the 95% upper limit."""
+        """The quantile: ``ppf(0.95)`` is the 95% upper limit. At 0 and 1 it gives the ends of the range."""
         if not ((checks.real_array("q", q) >= 0) & (np.asarray(q) <= 1)).all():
             raise InputError(f"q must be between 0 and 1, not {checks.brief(q)}", "q")
-        return self._elementwise(self._ppf, "q", q)
+        return _elementwise(self._ppf, "q", q)
 
     def median(self) -> float:
         return float(self.ppf(0.5))
@@ -118,6 +103,19 @@ class Marginal(Moments, ABC):
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
         return self.ppf(np.random.default_rng(random_state).random(size))
+
+
+def _told(moment: Moment) -> float:
+    if moment.note:
+        warnings.warn(moment.note, stacklevel=3)
+    return moment.value
+
+
+def _elementwise(function: Callable[[Array], Array], name: str, given: Any) -> Any:
+    values = checks.real_array(name, given)
+    if np.isnan(values).any():
+        raise InputError(f"{name} must not be NaN", name)
+    return function(values.ravel()).reshape(values.shape)[()]
 
 
 def tail_levels(level: float, side: str) -> tuple[float, float]:

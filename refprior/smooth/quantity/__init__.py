@@ -1,0 +1,1 @@
+"""The distribution and the moments of a function of the parameters."""

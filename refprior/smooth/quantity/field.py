@@ -1,0 +1,98 @@
+"""A quantity and a density, both as functions of a chart's coordinates."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from refprior.arrays import Array
+from refprior.errors import InputError
+from refprior.smooth.chart import Chart
+
+Quantity = Callable[[Array], Array]  # of rows of parameters
+
+LARGEST = 1e300  # an infinite value is held as this, so that differences stay numbers
+NEGLIGIBLE = 1e-12  # the quantity may be NaN on this much mass, as where inf - inf arises far out
+_NODES = {1: 1000, 2: 10_000, 3: 30_000, 4: 100_000}  # of the first rule, by the number of parameters
+
+
+class Nodes(NamedTuple):
+    """A quadrature rule, in the order of the quantity's values."""
+
+    u: Array
+    masses: Array
+    values: Array
+
+    def at_levels(self, levels: Array | float) -> Array:
+        """The index of the node at each level of the CDF."""
+        return np.minimum(self.masses.cumsum().searchsorted(levels), len(self.masses) - 1)
+
+
+class Field:
+    """A quantity over a chart.
+
+    Args:
+        chart: The density.
+        quantity: A function of rows of parameters.
+    """
+
+    def __init__(self, chart: Chart, quantity: Quantity) -> None:
+        self.chart = chart
+        self.quantity = quantity
+
+    def values(self, u: Array) -> Array:
+        """The quantity at rows of u."""
+        return np.clip(self.quantity(self.chart.coordinates.parameters(u)[0]), -LARGEST, LARGEST)
+
+    def rule(self, fineness: float) -> Nodes:
+        """A rule with ``fineness`` times as many nodes as the first."""
+        u, masses = self.chart.grid(fineness * _NODES[self.chart.size])
+        values = self.values(u)
+        undefined = np.isnan(values)
+        refuse_undefined(masses[undefined].sum())
+        order = np.argsort(values)[: len(values) - undefined.sum()]
+        return Nodes(u[order], masses[order], values[order])
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        """The first rule."""
+        return self.rule(1)
+
+    @cached_property
+    def centre(self) -> Array:
+        """The mean of u."""
+        return self.nodes.masses @ self.nodes.u
+
+    @cached_property
+    def spread(self) -> Array:
+        """A square root of the covariance of u."""
+        offsets = (self.nodes.u - self.centre) * np.sqrt(self.nodes.masses)[:, None]
+        return np.linalg.qr(offsets, mode="r").T
+
+
+def refuse_undefined(mass: float) -> None:
+    """Raise an error if the quantity is NaN on more than a negligible ``mass``."""
+    if mass > NEGLIGIBLE:
+        raise InputError("the derived quantity is NaN over part of the range")
+
+
+def directions(rng: np.random.Generator, count: int, size: int) -> Array:
+    """``count`` random unit vectors of length ``size``."""
+    vectors = rng.normal(size=(count, size))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def crossings(levels: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """Where sorted ``levels`` cut the intervals [low, high).
+
+    Returns:
+        For each interval, the first level at or above its top. Then the interval and the level of each cut.
+    """
+    first = levels.searchsorted(low)
+    past = levels.searchsorted(high)
+    cut = np.flatnonzero(past > first)
+    counts = past[cut] - first[cut]
+    starts = counts.cumsum() - counts
+    level = np.arange(counts.sum()) + np.repeat(first[cut] - starts, counts)
+    return past, np.repeat(cut, counts), level

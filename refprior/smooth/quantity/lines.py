@@ -1,0 +1,179 @@
+"""Parallel lines through each part of a density, placed by randomly shifted lattice rules.
+
+The lines run in a generic direction across the quantity's level sets. So the mass below a level is a continuous
+function of the line, even where the quantity has kinks and steps, and a lattice rule sums it well.
+"""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from refprior.arrays import Array, blocks
+from refprior.smooth.quantity.field import Field, directions, refuse_undefined
+from refprior.smooth.quantity.mixture import Mixture, cover
+
+REPLICATES = 8  # independent shifts of the lattice, whose spread gives the error
+# Four standard errors: Student's t with 7 degrees passes that once in 200 times.
+_STANDARD_ERRORS = 4
+# Of a rank-1 lattice that can be doubled. The best of a random search by the P2 criterion, from 2^5 to 2^16 points.
+_GENERATOR = np.array([1, 5341, 64039])
+_BITS = 20  # of the index of a lattice point
+_DEGREES = 4  # lines are spread as Student's t, whose tails are heavier than those of any density of u
+_WIDENING = 1.1  # of that t, over the part's own spread
+_STRAIGHT = 3.0  # nodes are evenly spaced to about this many standard deviations along a line, then geometrically
+_MARGIN = 1.1  # lines go this much further than the outermost node that matters
+_ALLOCATION = 0.6  # the error of a part falls about as lines^-0.8, so its best share of them goes as mass^0.6
+_FEWEST = 1 / 16  # of the heaviest part's lines, for any other part
+_BATCH = 4096  # lines that are worked on at once
+_GRADIENTS = 256  # that the direction is chosen by
+_GRADIENT_STEP = 0.3  # standard deviations: wide enough to see a step
+_CANDIDATES = 256  # directions
+_GRAZING = 0.02  # a cosine below which one direction is as bad as another
+
+
+def replicate_error(estimates: Array) -> float:
+    """The error of the mean of the rows of ``estimates``, one to a replicate, in the worst of their columns."""
+    return float(_STANDARD_ERRORS * estimates.std(axis=0, ddof=1).max() / np.sqrt(REPLICATES))
+
+
+class _Part(NamedTuple):
+    index: int
+    frame: Array  # its first column is the direction of the lines; the others span their origins
+    span: tuple[float, float]  # of x
+    share: float  # of the lines
+    shifts: Array  # for each replicate, of the lattice
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A batch of lines of one part. A point of a line is u = origin + direction s(x), where s is a sinh."""
+
+    field: Field
+    mixture: Mixture
+    part: _Part
+    origins: Array
+    weights: Array  # the inverse of the density of lines, such that an average line holds a mass of about 1
+    replicates: Array
+    rng: np.random.Generator
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def points(self, line: Array, x: Array) -> Array:
+        """Rows of u, for a row of x on each ``line``."""
+        along = _STRAIGHT * np.sinh(x / _STRAIGHT)
+        u = self.origins[line, None] + along[..., None] * self.part.frame[:, 0]
+        return u.reshape(x.size, len(self.part.frame))
+
+    def values(self, line: Array, x: Array) -> Array:
+        """The quantity, for a row of x on each ``line``."""
+        return self.field.values(self.points(line, x)).reshape(x.shape)
+
+    def values_and_densities(self, line: Array, x: Array) -> tuple[Array, Array]:
+        """The quantity and the weighted density of x, for a row of x on each ``line``."""
+        u = self.points(line, x)
+        values = self.field.values(u).reshape(x.shape)
+        densities = np.exp(self.field.chart.log_density(u)) * self.mixture.shares(u)[self.part.index]
+        densities = densities.reshape(x.shape) * np.cosh(x / _STRAIGHT) * self.weights[line, None]
+        undefined = np.isnan(values)
+        refuse_undefined(densities[undefined].sum() / densities.size)
+        return values, np.where(undefined, 0, densities)
+
+
+class Bundle:
+    """All the lines that a field may be summed along.
+
+    Args:
+        field: The quantity and its density.
+        left_out: The mass that may lie beyond each end of the lines.
+    """
+
+    def __init__(self, field: Field, left_out: float) -> None:
+        self._field = field
+        self._mixture = cover(field)
+        rng = np.random.default_rng(0)
+        masses = self._mixture.shares(field.nodes.u) * field.nodes.masses
+        self._parts = [self._part(index, own, left_out, rng) for index, own in enumerate(masses)]
+
+    def _part(self, index: int, masses: Array, left_out: float, rng: np.random.Generator) -> _Part:
+        weights, centres, roots = self._mixture
+        frame = roots[index] @ _axes(self._field, centres[index], roots[index], rng)
+        along = (self._field.nodes.u - centres[index]) @ np.linalg.inv(frame)[0]
+        span = -_extent(-along, masses, left_out), _extent(along, masses, left_out)
+        share = 2 ** np.ceil(_ALLOCATION * np.log2(weights[index] / weights.max()))
+        return _Part(index, frame, span, max(share, _FEWEST), rng.random((REPLICATES, len(frame) - 1)))
+
+    def of(self, field: Field) -> "Bundle":
+        """The same lines, for another quantity under the same density."""
+        twin = copy.copy(self)
+        twin._field = field
+        return twin
+
+    def lines(self, start: int, stop: int) -> Iterator[Lines]:
+        """The batches that take each replicate from ``start`` lines to ``stop``, both powers of 2 or 0.
+
+        The masses along all lines up to ``stop`` add up to ``stop`` in each replicate.
+        """
+        for part in self._parts:
+            indices = np.arange(int(start * part.share), int(stop * part.share))
+            for block in blocks(len(indices), REPLICATES, _BATCH):
+                yield self._batch(part, indices[block])
+
+    def _batch(self, part: _Part, indices: Array) -> Lines:
+        across = len(part.frame) - 1
+        lattice = _radical_inverse(indices)[:, None] * _GENERATOR[:across]
+        levels = (lattice + part.shifts[:, None]).reshape(REPLICATES * len(indices), across) % 1
+        t = stdtrit(_DEGREES, levels)
+        student = 3 / 8 * (1 + t**2 / _DEGREES) ** -2.5
+        weights = abs(np.linalg.det(part.frame)) / part.share * (_WIDENING / student).prod(1)
+        origins = self._mixture.centres[part.index] + _WIDENING * t @ part.frame[:, 1:].T
+        replicates = np.arange(REPLICATES).repeat(len(indices))
+        rng = np.random.default_rng([part.index, indices[0]])
+        return Lines(self._field, self._mixture, part, origins, weights, replicates, rng)
+
+
+def _radical_inverse(indices: Array) -> Array:
+    """Each index with its binary digits mirrored about the point."""
+    places = np.arange(_BITS)
+    return ((indices[:, None] >> places) & 1) @ 0.5 ** (places + 1)
+
+
+def _extent(along: Array, masses: Array, left_out: float) -> float:
+    """The x beyond which nodes at the distances ``along`` hold no more than ``left_out``."""
+    order = np.argsort(-along)
+    outermost = along[order[min(masses[order].cumsum().searchsorted(left_out), len(order) - 1)]]
+    return _STRAIGHT * np.arcsinh(_MARGIN * max(outermost, _STRAIGHT) / _STRAIGHT)
+
+
+def _axes(field: Field, centre: Array, root: Array, rng: np.random.Generator) -> Array:
+    """A rotation of a part's standard coordinates: the lines' direction, then the others by how much they matter."""
+    normals = _normals(field, centre, root, rng)
+    candidates = directions(rng, _CANDIDATES, len(centre))
+    # Half of them lean towards the mean normal, which is the best direction for a monotone quantity.
+    candidates[::2] += 5 * normals.mean(0)
+    candidates /= np.linalg.norm(candidates, axis=1, keepdims=True)
+    cosines = normals @ candidates.T
+    steepness = np.log(np.abs(cosines) + _GRAZING).mean(0)
+    monotony = np.abs(np.sign(cosines).mean(0))
+    direction = candidates[np.argmax(steepness + monotony / 2)]
+    others = np.linalg.svd(direction[None])[2][1:].T
+    across = normals @ others
+    by_importance = np.linalg.eigh(across.T @ across)[1][:, ::-1]
+    return np.column_stack([direction, others @ by_importance])
+
+
+def _normals(field: Field, centre: Array, root: Array, rng: np.random.Generator) -> Array:
+    """Unit normals of the level sets at typical points, in standard coordinates. Random where none is seen."""
+    size = len(centre)
+    points = centre + rng.normal(size=(_GRADIENTS, 1, size)) @ root.T
+    steps = _GRADIENT_STEP * root.T
+    ahead = field.values((points + steps).reshape(-1, size))
+    behind = field.values((points - steps).reshape(-1, size))
+    slopes = (ahead - behind).reshape(-1, size)
+    lengths = np.hypot.reduce(np.abs(slopes), axis=1)
+    seen = lengths > 0
+    return slopes[seen] / lengths[seen, None] if seen.any() else directions(rng, 1, size)

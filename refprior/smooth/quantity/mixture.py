@@ -1,0 +1,115 @@
+"""A few normal distributions that between them cover a density, with its modes and ridges."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, logsumexp, softmax
+
+from refprior.arrays import Array
+from refprior.smooth.quantity.field import Field
+
+_POINTS = 3000  # that the mixture is fitted to
+_SIZES = (2, 3, 4, 6, 9, 14, 20, 30)  # the numbers of parts that are tried after one
+_STEPS = 15  # of expectation and maximisation, at each size
+_GOOD_ENOUGH = 1.5  # a mismatch that more parts would not repay; a normal density has 1.15
+_PRICE = 0.35  # lines shared among K parts err about K^0.35 times as much
+_THINNEST = 0.03  # of the width that a part's mass and density imply: a part cannot collapse on a row of nodes
+_DEGREES = 4  # of the Student tails that judge a mixture, as the lines are spread by such tails
+
+
+class Mixture(NamedTuple):
+    """The parts' masses, their centres in u, and square roots of their covariances."""
+
+    weights: Array
+    centres: Array
+    roots: Array
+
+    def _distances(self, u: Array) -> Array:
+        """The squared standard distance from each part to each row."""
+        inverses = np.linalg.inv(self.roots)
+        standard = ((u - centre) @ inverse.T for centre, inverse in zip(self.centres, inverses, strict=True))
+        return np.array([np.einsum("ij,ij->i", z, z) for z in standard])
+
+    def _log_heights(self) -> Array:
+        return (np.log(self.weights) - np.linalg.slogdet(self.roots)[1])[:, None]
+
+    def shares(self, u: Array) -> Array:
+        """The share of each part in each row of u. They are smooth, and sum to 1."""
+        if len(self.weights) == 1:
+            return np.ones((1, len(u)))
+        return softmax(self._log_heights() - self._distances(u) / 2, axis=0)
+
+    def log_student(self, u: Array) -> Array:
+        """The log density at rows of u, were each part a Student's t."""
+        size = u.shape[1]
+        power = (_DEGREES + size) / 2
+        constant = gammaln(power) - gammaln(_DEGREES / 2) - size / 2 * np.log(_DEGREES * np.pi)
+        return constant + logsumexp(self._log_heights() - power * np.log1p(self._distances(u) / _DEGREES), axis=0)
+
+
+class _Sample(NamedTuple):
+    u: Array
+    masses: Array
+    log_density: Array
+
+    def shortfalls(self, mixture: Mixture) -> Array:
+        """The terms of E[p / q], which is 1 plus the variance of the weights that the mixture q would need."""
+        return self.masses * np.exp(self.log_density - mixture.log_student(self.u))
+
+
+def cover(field: Field) -> Mixture:
+    """The mixture whose parts, each with lines of its own, would sum the field's density at the least cost."""
+    rng = np.random.default_rng(0)
+    sample = _sample(field, rng)
+    mixture = Mixture(np.ones(1), field.centre[None], field.spread[None])
+    best = mixture
+    least = mismatch = sample.shortfalls(mixture).sum()
+    for parts in _SIZES:
+        if mismatch < _GOOD_ENOUGH or least < parts**_PRICE:
+            break
+        while len(mixture.weights) < parts:
+            mixture = _with_another_part(mixture, sample, rng)
+        for _ in range(_STEPS):
+            mixture = _refitted(mixture, sample, field.spread)
+        mismatch = sample.shortfalls(mixture).sum()
+        if mismatch * parts**_PRICE < least:
+            best = mixture
+            least = mismatch * parts**_PRICE
+    return best
+
+
+def _sample(field: Field, rng: np.random.Generator) -> _Sample:
+    """Some of the nodes, drawn by the root of their mass so that a light mode is among them."""
+    nodes = field.nodes
+    chances = np.sqrt(nodes.masses)
+    ladder = chances.cumsum()
+    draws = ladder.searchsorted((np.arange(_POINTS) + rng.random()) / _POINTS * ladder[-1])
+    picks, counts = np.unique(draws, return_counts=True)
+    masses = counts * chances[picks]
+    return _Sample(nodes.u[picks], masses / masses.sum(), field.chart.log_density(nodes.u[picks]))
+
+
+def _with_another_part(mixture: Mixture, sample: _Sample, rng: np.random.Generator) -> Mixture:
+    """Start a part where the mixture falls short, at half the size of the part that is nearest."""
+    shortfalls = sample.shortfalls(mixture)
+    centre = rng.choice(sample.u, size=1, p=shortfalls / shortfalls.sum())
+    nearest = mixture.shares(centre).argmax()
+    weights = np.append(mixture.weights, mixture.weights[nearest] / 2)
+    roots = np.concatenate([mixture.roots, mixture.roots[[nearest]] / 2])
+    return Mixture(weights / weights.sum(), np.concatenate([mixture.centres, centre]), roots)
+
+
+def _refitted(mixture: Mixture, sample: _Sample, spread: Array) -> Mixture:
+    """One step of expectation and maximisation. A part that has lost all its mass is dropped."""
+    size = len(spread)
+    masses = mixture.shares(sample.u) * sample.masses
+    masses = masses[masses.sum(1) > np.finfo(float).eps]
+    weights = masses.sum(1)
+    shares = masses / weights[:, None]
+    centres = shares @ sample.u
+    offsets = (sample.u - centres[:, None]) * np.sqrt(shares)[..., None]
+    heights = shares @ np.exp(sample.log_density) * abs(np.linalg.det(spread))
+    widths = (weights / np.maximum(heights, weights)) ** (1 / size)
+    floors = _THINNEST * widths[:, None, None] * spread.T
+    roots = np.linalg.qr(np.concatenate([offsets, floors], axis=1), mode="r")
+    return Mixture(weights, centres, np.asarray(roots).mT)

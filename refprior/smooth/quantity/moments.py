@@ -1,0 +1,161 @@
+"""The mean and the variance of a smooth quantity, however heavy its tails.
+
+With z the quantity, centred and scaled, they come from E[z] and E[z²]. Where the tails are light, a quadrature rule
+gives those. Elsewhere the density is tilted by a positive factor and charted afresh, out to where the tilted mass
+ends. The factors are 1 + z² and exp(±asinh z) = √(1 + z²) ± z, one for each tail.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from refprior.arrays import Array
+from refprior.smooth.chart import Chart
+from refprior.smooth.quantity.field import Field, Nodes
+
+ACCURACY = 1e-5  # that is aimed at, relative to E|z|^order
+_NOTED = 1e-3  # a relative error that the user is told of
+_USELESS = 0.1  # a relative error at which no number is given
+_FAR_TAIL = 1e-9  # the mass of a tail that a chart holds only in part
+_LIGHT = 3e-6  # the share of a moment that such a tail may carry, for the chart to serve
+_FINENESSES = (4, 16)  # of the rules that check the first
+_CLIPPED = 0.01  # of each tail, in finding a scale for the quantity
+_LARGEST_Z = 1e150  # whose square is still a number
+_LEVEL = -1e-3  # a slope of the log density, along an unbounded coordinate, that counts as not falling
+_STEP_BACK = 5.0  # along that coordinate, over which the slope is taken
+
+
+class Estimate(NamedTuple):
+    """A value, and its relative error. A value that cannot be told is NaN with an infinite error."""
+
+    value: float
+    error: float = 0.0
+
+
+UNKNOWN = Estimate(np.nan, np.inf)
+
+
+class Moment(NamedTuple):
+    """A value, and what the user should know of it."""
+
+    value: float
+    note: str | None
+
+
+class Moments:
+    """The moments of a field's quantity, which has no steps, kinks or poles."""
+
+    def __init__(self, field: Field) -> None:
+        self._field = field
+        self._rules = {1: field.nodes}
+        nodes = field.nodes
+        low, self._centre, high = nodes.values[nodes.at_levels(np.array([_CLIPPED, 0.5, 1 - _CLIPPED]))]
+        clipped = np.clip(nodes.values, low, high) if high > low else nodes.values
+        self._scale = nodes.masses @ np.abs(clipped - self._centre) or 1.0
+
+    @cached_property
+    def _first(self) -> Estimate:
+        return self._expectation(1)
+
+    @cached_property
+    def mean(self) -> Moment:
+        return _reported("mean", self._centre + self._scale * self._first.value, self._first.error)
+
+    @cached_property
+    def variance(self) -> Moment:
+        if self._first.error < _USELESS and not np.isfinite(self._first.value):
+            return Moment(np.inf, None)
+        second = self._expectation(2)
+        if np.isinf(second.value):
+            return Moment(np.inf, None)
+        variance = self._scale**2 * (second.value - self._first.value**2)
+        return _reported("variance", variance, max(self._first.error, second.error))
+
+    def _standard(self, values: Array) -> Array:
+        """z."""
+        with np.errstate(over="ignore"):
+            return (values - self._centre) / self._scale
+
+    def _powers(self, values: Array, order: int) -> Array:
+        return np.clip(self._standard(values), -_LARGEST_Z, _LARGEST_Z) ** order
+
+    def _expectation(self, order: int) -> Estimate:
+        """E[z^order], for an order of 1 or 2."""
+        return self._by_tilting(order) if self._heavy(order) else self._by_rules(order)
+
+    def _heavy(self, order: int) -> bool:
+        """Whether the far tails, which the chart may have cut off, carry part of the moment."""
+        nodes = self._field.nodes
+        sizes = nodes.masses * np.abs(self._powers(nodes.values, order))
+        low, high = nodes.at_levels(np.array([_FAR_TAIL, nodes.masses.sum() - _FAR_TAIL]))
+        far = (nodes.values < nodes.values[low]) | (nodes.values > nodes.values[high])
+        return bool(sizes[far].sum() > _LIGHT * sizes.sum())
+
+    def _rule(self, fineness: int) -> Nodes:
+        if fineness not in self._rules:
+            self._rules[fineness] = self._field.rule(fineness)
+        return self._rules[fineness]
+
+    def _by_rules(self, order: int) -> Estimate:
+        """From finer and finer rules, until two agree."""
+        nodes = self._rule(1)
+        estimate = Estimate(nodes.masses @ self._powers(nodes.values, order))
+        for fineness in _FINENESSES:
+            nodes = self._rule(fineness)
+            powers = self._powers(nodes.values, order)
+            value = nodes.masses @ powers
+            estimate = Estimate(value, abs(value - estimate.value) / (nodes.masses @ np.abs(powers) or 1.0))
+            if estimate.error < max(ACCURACY, self._field.chart.error):
+                break
+        return estimate
+
+    def _by_tilting(self, order: int) -> Estimate:
+        if order == 2:
+            value, error = self._tilted(lambda z: 2 * np.log(np.hypot(1, z)))
+            return Estimate(value - 1, error)
+        upper = self._tilted(np.arcsinh)
+        lower = self._tilted(lambda z: -np.arcsinh(z))
+        return Estimate((upper.value - lower.value) / 2, max(upper.error, lower.error))
+
+    def _tilted(self, log_factor: Callable[[Array], Array]) -> Estimate:
+        """The expectation of a positive factor, whose logarithm is given as a function of z."""
+        field = self._field
+        chart = field.chart.tilted(lambda theta: log_factor(self._standard(field.quantity(theta))))
+        if chart.open_end is not None:
+            return Estimate(np.inf) if _never_falls(chart, chart.open_end) else UNKNOWN
+        with np.errstate(over="ignore"):
+            return Estimate(float(np.exp(chart.log_mass - field.chart.log_mass)), chart.error)
+
+
+def _never_falls(chart: Chart, axis: int) -> bool:
+    """Whether the density is level or rising where it reaches the limit of floats along an axis.
+
+    The outermost mass is moved back along its own ridge, and the log density is compared before and after.
+    """
+    u, masses = chart.grid(20_000)
+    y = chart.coordinates.line(u)[:, axis]
+    reach = chart.coordinates.reach[:, axis]
+    for limit in reach:
+        outer = np.abs(y - limit) < np.ptp(reach) / 8
+        if masses[outer].sum() < _FAR_TAIL:
+            continue
+        shares = masses[outer] / masses[outer].sum()
+        offsets = y[outer] - shares @ y[outer]
+        ridge = (shares * offsets) @ u[outer] / (shares @ offsets**2)
+        step = np.sign(limit - reach.mean()) * _STEP_BACK * ridge
+        # Both are inside the limit, at which the parameter has lost its digits.
+        with np.errstate(invalid="ignore"):
+            gains = chart.log_density(u[outer] - 2 * step) - chart.log_density(u[outer] - 3 * step)
+        known = np.isfinite(gains)
+        if known.any() and shares[known] @ gains[known] > _LEVEL * _STEP_BACK * shares[known].sum():
+            return True
+    return False
+
+
+def _reported(name: str, value: float, error: float) -> Moment:
+    if not error < _USELESS:
+        return Moment(np.nan, f"the {name} is too near to diverging to be worked out, and is given as NaN")
+    note = f"the {name} is only good to a relative error of about {error:.0e}"
+    return Moment(float(value), note if error > _NOTED else None)
