@@ -13,7 +13,7 @@ import numpy as np
 
 from refprior.arrays import Array
 from refprior.smooth.chart import Chart
-from refprior.smooth.quantity.field import Field, Nodes
+from refprior.smooth.quantity.field import LARGEST, Field, Nodes, Quantity
 
 ACCURACY = 1e-5  # that is aimed at, relative to E|z|^order
 _NOTED = 1e-3  # a relative error that the user is told of
@@ -23,8 +23,10 @@ _LIGHT = 3e-6  # the share of a moment that such a tail may carry, for the chart
 _FINENESSES = (4, 16)  # of the rules that check the first
 _CLIPPED = 0.01  # of each tail, in finding a scale for the quantity
 _LARGEST_Z = 1e150  # whose square is still a number
-_LEVEL = -1e-3  # a slope of the log density, along an unbounded coordinate, that counts as not falling
-_STEP_BACK = 5.0  # along that coordinate, over which the slope is taken
+POWER_ERROR = 1e-3  # of a measured tail power: one within this of the order counts as equal to it, and diverges
+_RELIEF = 0.2  # a tilt this much below a tail's power leaves a tail that dies away within the reach of floats
+_HIGH_MOMENT = 4
+_TAIL_NODES = 3000
 
 
 class Estimate(NamedTuple):
@@ -113,45 +115,47 @@ class Moments:
 
     def _by_tilting(self, order: int) -> Estimate:
         if order == 2:
-            value, error = self._tilted(lambda z: 2 * np.log(np.hypot(1, z)))
+            value, error = self._tilted(lambda z: np.log(np.hypot(1, z)), 2)
             return Estimate(value - 1, error)
-        upper = self._tilted(np.arcsinh)
-        lower = self._tilted(lambda z: -np.arcsinh(z))
+        upper = self._tilted(np.arcsinh, 1)
+        lower = self._tilted(lambda z: -np.arcsinh(z), 1)
         return Estimate((upper.value - lower.value) / 2, max(upper.error, lower.error))
 
-    def _tilted(self, log_factor: Callable[[Array], Array]) -> Estimate:
-        """The expectation of a positive factor, whose logarithm is given as a function of z."""
+    def _tilted(self, log_size: Callable[[Array], Array], order: int) -> Estimate:
+        """E[size^order], for a positive size that grows as |z|, and whose logarithm is given as a function of z."""
         field = self._field
-        chart = field.chart.tilted(lambda theta: log_factor(self._standard(field.quantity(theta))))
+
+        def logs(theta: Array) -> Array:
+            return log_size(np.clip(self._standard(field.quantity(theta)), -LARGEST, LARGEST))
+
+        chart = field.chart.tilted(lambda theta: order * logs(theta))
         if chart.open_end is not None:
-            return Estimate(np.inf) if _never_falls(chart, chart.open_end) else UNKNOWN
+            return Estimate(np.inf) if _tail_power(field.chart, logs, order) < order + POWER_ERROR else UNKNOWN
+        tilted, masses = _on_grid(chart, logs)
+        overflowing = masses[tilted >= np.log(LARGEST)].sum()
         with np.errstate(over="ignore"):
-            return Estimate(float(np.exp(chart.log_mass - field.chart.log_mass)), chart.error)
+            return Estimate(float(np.exp(chart.log_mass - field.chart.log_mass)), chart.error + overflowing)
 
 
-def _never_falls(chart: Chart, axis: int) -> bool:
-    """Whether the density is level or rising where it reaches the limit of floats along an axis.
+def _on_grid(chart: Chart, logs: Quantity) -> tuple[Array, Array]:
+    """The positive part of ``logs`` at the nodes of a rule, and their masses."""
+    u, masses = chart.grid(_TAIL_NODES * 3**chart.size)
+    return np.fmax(logs(chart.coordinates.parameters(u)[0]), 0), masses
 
-    The outermost mass is moved back along its own ridge, and the log density is compared before and after.
+
+def _tail_power(chart: Chart, logs: Quantity, order: int) -> float:
+    """α, where the mass beyond a size s falls as s^-α and α is about ``order``; or 0 if α is well below that.
+
+    Under a tilt by s^k, L = log s has an exponential tail of rate α - k. High moments of L see that tail alone, and
+    E[L^(n + 1)] / E[L^n] = (n + 1) / (α - k).
     """
-    u, masses = chart.grid(20_000)
-    y = chart.coordinates.line(u)[:, axis]
-    reach = chart.coordinates.reach[:, axis]
-    for limit in reach:
-        outer = np.abs(y - limit) < np.ptp(reach) / 8
-        if masses[outer].sum() < _FAR_TAIL:
-            continue
-        shares = masses[outer] / masses[outer].sum()
-        offsets = y[outer] - shares @ y[outer]
-        ridge = (shares * offsets) @ u[outer] / (shares @ offsets**2)
-        step = np.sign(limit - reach.mean()) * _STEP_BACK * ridge
-        # Both are inside the limit, at which the parameter has lost its digits.
-        with np.errstate(invalid="ignore"):
-            gains = chart.log_density(u[outer] - 2 * step) - chart.log_density(u[outer] - 3 * step)
-        known = np.isfinite(gains)
-        if known.any() and shares[known] @ gains[known] > _LEVEL * _STEP_BACK * shares[known].sum():
-            return True
-    return False
+    tilt = order - _RELIEF
+    tilted = chart.tilted(lambda theta: tilt * logs(theta))
+    if tilted.open_end is not None:
+        return 0.0
+    sizes, masses = _on_grid(tilted, logs)
+    terms = masses * sizes**_HIGH_MOMENT
+    return tilt + (_HIGH_MOMENT + 1) * terms.sum() / (terms @ sizes)
 
 
 def _reported(name: str, value: float, error: float) -> Moment:

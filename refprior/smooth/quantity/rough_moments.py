@@ -5,7 +5,7 @@ import numpy as np
 from refprior.arrays import TINY, Array
 from refprior.smooth.quantity.field import Field
 from refprior.smooth.quantity.lines import REPLICATES, Bundle, replicate_error
-from refprior.smooth.quantity.moments import ACCURACY, UNKNOWN, Estimate, Moments
+from refprior.smooth.quantity.moments import ACCURACY, POWER_ERROR, UNKNOWN, Estimate, Moments
 from refprior.smooth.quantity.panels import Resolution, cut
 from refprior.smooth.quantity.survey import Survey
 
@@ -13,7 +13,6 @@ _BOOLE = np.array([7, 32, 12, 32, 7]) / 90
 _RESOLUTION = Resolution(width=0.8, tolerance=3e-4, by_size=True)
 _FIRST_LINES = 16  # of each replicate
 _BUDGET = 1e7  # values of the quantity
-_POWER_ERROR = 1e-3  # of a pole's tail power, as it is measured
 _EDGE = 0.05  # a tail power that passes the order by less leaves nearly all the moment to extrapolation
 _OUTGROWN = 5.0  # nats above the density's own height, at which a rising integrand is not a stray value
 _STEADY = 0.9  # the least ratio of two successive slopes, for a rise that will not turn over
@@ -33,7 +32,7 @@ class RoughMoments(Moments):
 
     def _expectation(self, order: int) -> Estimate:
         poles = self._survey.poles
-        signs = {pole.sign for pole in poles if pole.tail_power < order + _POWER_ERROR}
+        signs = {pole.sign for pole in poles if pole.tail_power < order + POWER_ERROR}
         signs |= self._outgrowing(order)
         if signs:
             return Estimate(sum(sign**order * np.inf for sign in signs))
