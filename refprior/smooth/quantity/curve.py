@@ -10,6 +10,7 @@ from refprior.arrays import TINY, Array
 
 _ROUNDS = 30  # of adding knots
 _MOST_KNOTS = 20_000
+_FEWEST_GUIDES = 12  # in a piece, for their ranks to part it fairly
 _BISECTIONS = 52  # find a point between two knots to the last digit
 
 
@@ -104,25 +105,28 @@ def fit_curve(
     error = 0.0
     for _ in range(_ROUNDS):
         piece = np.flatnonzero(doubtful & (np.diff(levels) > tolerance))
-        middles = _middles(knots[piece], knots[piece + 1], guide)
-        room = (middles > knots[piece]) & (middles < knots[piece + 1])
-        piece, middles = piece[room], middles[room]
-        found = cdf(middles)
-        misses = np.abs(found - curve.cdf(middles))
+        checks = np.setdiff1d(_thirds(knots[piece], knots[piece + 1], guide), knots)
+        found = cdf(checks)
+        misses = np.abs(found - curve.cdf(checks))
         error = misses.max(initial=0)
-        knots = np.insert(knots, piece + 1, middles)
-        levels = np.insert(levels, piece + 1, found - atoms.below(middles))
+        places = knots.searchsorted(checks)
+        knots = np.insert(knots, places, checks)
+        levels = np.insert(levels, places, found - atoms.below(checks))
         curve = Curve(knots, levels, atoms)
-        missed = np.isin(knots, middles[misses > tolerance])
+        missed = np.isin(knots, checks[misses > tolerance])
         doubtful = missed[:-1] | missed[1:]
         if not doubtful.any() or len(knots) > _MOST_KNOTS:
             break
-    return curve, max(2 * error, tolerance)
+    return curve, max(error, tolerance)
 
 
-def _middles(low: Array, high: Array, guide: Array) -> Array:
-    """The median of the guide's values between each low and high, or the midpoint where they are few."""
+def _thirds(low: Array, high: Array, guide: Array) -> Array:
+    """Two points in each piece: by the guide's values in it, or evenly where they are few.
+
+    The midpoint would not do: equal errors in the slopes at the two ends cancel there.
+    """
+    shares = np.array([[1 / 3], [2 / 3]])
     first = guide.searchsorted(low, side="right")
-    past = guide.searchsorted(high)
-    median = guide[np.minimum((first + past) // 2, len(guide) - 1)]
-    return np.where(past - first > 2, median, low / 2 + high / 2)
+    count = guide.searchsorted(high) - first
+    by_rank = guide[np.minimum(first + (shares * count).astype(int), len(guide) - 1)]
+    return np.where(count >= _FEWEST_GUIDES, by_rank, low * (1 - shares) + high * shares).clip(low, high)

@@ -13,16 +13,19 @@ from refprior.smooth.quantity.lines import REPLICATES, Bundle, replicate_error
 from refprior.smooth.quantity.panels import Resolution, cut
 
 # Lines are doubled while the error is above a goal and the work is within the budget that goes with that goal.
-_GOALS = ((5e-8, 4e5), (1e-5, 1.5e6), (6e-5, 2.5e7))
-_FIRST_LINES = {1: 16, 2: 32, 3: 64, 4: 64}  # of a replicate, by the number of parameters
-_BIAS = {1: 5e-8, 2: 5e-8, 3: 2e-5, 4: 2e-5}  # the error that is allowed along the lines
+_GOALS = ((5e-8, 6e5), (1e-5, 1.5e6), (8e-5, 3e7))
+_FIRST_LINES = 64  # of a replicate
+_BIAS = 1.5e-5  # the error that is allowed along the lines
+_FINE_BIAS = 5e-8  # the same where few lines are enough, as in two parameters if no level set touches them
+_FEW_LINES_ENOUGH = 2e-4  # the noise of the first lines, below which that is so
 _TOLERANCE = 300  # times that bias, for the panels: see Resolution
 _WIDTH = 1.2  # of the first panels
 _REFINEMENTS = 5  # of the resolution, at most
-_PILOT_WORK = 1e6  # beyond which the resolution is not refined
+_PILOT_WORK = 2e6  # beyond which the resolution is not refined
 _LEFT_OUT = 1e-4  # times the bias: the mass of a dropped panel, and that beyond the end of a line
 _REPEATS = 3  # a value that this many separate sets of lines give mass to is an atom
-_WATCHED = expit(np.sinh(np.linspace(-3.6, 3.6, 73)))  # the levels of the first knots
+_WATCHED = expit(np.sinh(np.linspace(-3.6, 3.6, 49)))  # the levels of the first knots
+_CHANCE = 2  # standard errors of a gap between two resolutions that are put down to the few lines
 _COMPARED = 200  # levels at which two resolutions are compared
 
 
@@ -64,9 +67,9 @@ class _Tally:
     def _summed(self, levels: Array) -> Array:
         return np.sum([piece.below(levels) for piece in (*self._cells, *self.points)], axis=0)
 
-    def cdf_once(self, levels: Array) -> Array:
-        """The CDF at sorted levels that need not be kept up."""
-        return self._summed(levels).sum(0) / (self.count * self.totals.sum())
+    def replicate_cdfs(self, levels: Array) -> Array:
+        """The CDF in each replicate, at sorted levels that need not be kept up."""
+        return self._summed(levels) / (self.count * self.totals.mean())
 
     def below(self, levels: Array) -> Array:
         """For each replicate, the mass at or below each level. The sums are kept up as lines are added."""
@@ -123,7 +126,7 @@ def distribution(field: Field) -> tuple[Curve, float]:
     while _worth_doubling(tally, field.chart.error):
         tally.grow(2 * tally.count)
     ends = [tally.least, np.nextafter(tally.greatest, np.inf)]
-    tolerance = max(tally.noise, bias, _GOALS[0][0]) / 4
+    tolerance = max(tally.noise, bias, _FINE_BIAS) / 8
     curve, misfit = fit_curve(tally.cdf, np.union1d(knots, ends), tally.atoms(), guide, tolerance)
     return curve, float(tally.noise + bias + tally.hidden + tally.lost + misfit)
 
@@ -140,29 +143,40 @@ def _worth_doubling(tally: _Tally, density_error: float) -> bool:
 
 
 def _pilot(field: Field) -> tuple[_Tally, float]:
-    """The first lines, at a resolution that halving the panels does not improve on; and the change that it makes."""
-    size = field.chart.size
-    allowed = _BIAS[size]
+    """The first lines, at a resolution that halving the panels does not improve on; and the error that it leaves."""
+    allowed = _FINE_BIAS if field.chart.size < 3 else _BIAS
     bundle = Bundle(field, _LEFT_OUT * allowed)
 
     def tally_at(resolution: Resolution) -> _Tally:
-        return _Tally(bundle, resolution, _FIRST_LINES[size], _LEFT_OUT * allowed)
+        return _Tally(bundle, resolution, _FIRST_LINES, _LEFT_OUT * allowed)
 
-    coarse = tally_at(Resolution(_WIDTH, _TOLERANCE * allowed, turns=size < 3))
+    coarse = tally_at(Resolution(_WIDTH, _TOLERANCE * _BIAS))
+    coarse.below(_quantiles(*coarse.ladder(), _WATCHED))
+    if allowed == _FINE_BIAS and coarse.noise < _FEW_LINES_ENOUGH:
+        coarse = tally_at(Resolution(_WIDTH / 2, _TOLERANCE * _FINE_BIAS / 8, turns=True))
+    else:
+        allowed = _BIAS
     fine = tally_at(coarse.resolution.finer())
+    bias = _bias(coarse, fine)
     for _ in range(_REFINEMENTS):
-        if _difference(coarse, fine) + coarse.hidden < allowed or fine.work > _PILOT_WORK:
+        if bias + coarse.hidden < allowed or fine.work > _PILOT_WORK:
             break
-        if coarse.resolution.turns:
+        if coarse.resolution.turns or coarse.hidden > allowed:
             coarse = fine
             fine = tally_at(coarse.resolution.finer())
         else:
             coarse = tally_at(replace(coarse.resolution, turns=True))
-    return coarse, _difference(coarse, fine)
+        bias = _bias(coarse, fine)
+    return coarse, max(bias, allowed)
 
 
-def _difference(coarse: _Tally, fine: _Tally) -> float:
-    """The largest gap between two CDFs: at even levels, and where the quantity is rough or turns."""
+def _bias(coarse: _Tally, fine: _Tally) -> float:
+    """The largest gap between two CDFs that more lines would not average out.
+
+    It is sought at even levels, and where the quantity is rough or turns.
+    """
     special = np.sort(np.concatenate([points.values for points in fine.points]))
     levels = np.union1d(_quantiles(*fine.ladder(), np.linspace(0, 1, _COMPARED)), evenly(special, _COMPARED))
-    return float(np.abs(coarse.cdf_once(levels) - fine.cdf_once(levels)).max())
+    gaps = coarse.replicate_cdfs(levels) - fine.replicate_cdfs(levels)
+    chance = _CHANCE * gaps.std(0, ddof=1) / np.sqrt(REPLICATES)
+    return float((np.abs(gaps.mean(0)) - chance).max())

@@ -1,4 +1,4 @@
-"""Parallel lines through each part of a density, placed by randomly shifted lattice rules.
+"""Parallel lines through each part of a density, placed by a randomly shifted lattice rule.
 
 The lines run in a generic direction across the quantity's level sets. So the mass below a level is a continuous
 function of the line, even where the quantity has kinks and steps, and a lattice rule sums it well.
@@ -10,25 +10,29 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import beta, stdtrit
 
 from refprior.arrays import Array, blocks
 from refprior.smooth.quantity.field import Field, directions, refuse_undefined
 from refprior.smooth.quantity.mixture import Mixture, cover
 
-REPLICATES = 8  # independent shifts of the lattice, whose spread gives the error
-# Four standard errors: Student's t with 7 degrees passes that once in 200 times.
-_STANDARD_ERRORS = 4
-# Of a rank-1 lattice that can be doubled. The best of a random search by the P2 criterion, from 2^5 to 2^16 points.
-_GENERATOR = np.array([1, 5341, 64039])
+# The lattice is dealt out to this many coarser ones. They are each worse than the whole, so their spread, read as
+# if they were independent, overstates its error. An odd number keeps them apart however often the lines are doubled.
+REPLICATES = 9
+_STANDARD_ERRORS = 3.5  # Student's t with 8 degrees passes this once in 120 times
+# By the number of dimensions across the lines: the generator of a rank-1 lattice of 9 × 2^m points. These have the
+# longest dual vectors, for m up to 15, of a few thousand that were drawn at random.
+_GENERATORS = {0: [], 1: [1], 2: [1, 261473], 3: [1, 46865, 67685]}
 _BITS = 20  # of the index of a lattice point
-_DEGREES = 4  # lines are spread as Student's t, whose tails are heavier than those of any density of u
-_WIDENING = 1.1  # of that t, over the part's own spread
+# Lines are spread as Student's t, whose tails are heavier than those of any density of u. Heavier ones make a smooth
+# sum converge faster, but waste lines in each dimension.
+_DEGREES = {0: 1, 1: 1, 2: 3, 3: 4}
+_WIDENING = 1.15  # of that t, over the part's own spread
 _STRAIGHT = 3.0  # nodes are evenly spaced to about this many standard deviations along a line, then geometrically
 _MARGIN = 1.1  # lines go this much further than the outermost node that matters
 _ALLOCATION = 0.6  # the error of a part falls about as lines^-0.8, so its best share of them goes as mass^0.6
 _FEWEST = 1 / 16  # of the heaviest part's lines, for any other part
-_BATCH = 4096  # lines that are worked on at once
+_BATCH = 2048  # lines that are worked on at once
 _GRADIENTS = 256  # that the direction is chosen by
 _GRADIENT_STEP = 0.3  # standard deviations: wide enough to see a step
 _CANDIDATES = 256  # directions
@@ -45,7 +49,7 @@ class _Part(NamedTuple):
     frame: Array  # its first column is the direction of the lines; the others span their origins
     span: tuple[float, float]  # of x
     share: float  # of the lines
-    shifts: Array  # for each replicate, of the lattice
+    shift: Array  # of the lattice
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class Bundle:
         along = (self._field.nodes.u - centres[index]) @ np.linalg.inv(frame)[0]
         span = -_extent(-along, masses, left_out), _extent(along, masses, left_out)
         share = 2 ** np.ceil(_ALLOCATION * np.log2(weights[index] / weights.max()))
-        return _Part(index, frame, span, max(share, _FEWEST), rng.random((REPLICATES, len(frame) - 1)))
+        return _Part(index, frame, span, max(share, _FEWEST), rng.random(len(frame) - 1))
 
     def of(self, field: Field) -> "Bundle":
         """The same lines, for another quantity under the same density."""
@@ -125,10 +129,11 @@ class Bundle:
 
     def _batch(self, part: _Part, indices: Array) -> Lines:
         across = len(part.frame) - 1
-        lattice = _radical_inverse(indices)[:, None] * _GENERATOR[:across]
-        levels = (lattice + part.shifts[:, None]).reshape(REPLICATES * len(indices), across) % 1
-        t = stdtrit(_DEGREES, levels)
-        student = 3 / 8 * (1 + t**2 / _DEGREES) ** -2.5
+        multiples = np.arange(REPLICATES)[:, None] / REPLICATES + _radical_inverse(indices)
+        levels = (multiples.reshape(-1, 1) * _GENERATORS[across] + part.shift) % 1
+        degrees = _DEGREES[across]
+        t = stdtrit(degrees, levels)
+        student = (1 + t**2 / degrees) ** (-(degrees + 1) / 2) / (np.sqrt(degrees) * beta(1 / 2, degrees / 2))
         weights = abs(np.linalg.det(part.frame)) / part.share * (_WIDENING / student).prod(1)
         origins = self._mixture.centres[part.index] + _WIDENING * t @ part.frame[:, 1:].T
         replicates = np.arange(REPLICATES).repeat(len(indices))
