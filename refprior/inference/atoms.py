@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from refprior import checks
 from refprior.arrays import Array
-from refprior.channel.nuisance import Nuisance, prior_axis
+from refprior.channel.nuisance import Nuisance, known_axes
 from refprior.errors import InputError
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.summary import Summary
@@ -71,7 +71,7 @@ class AtomicPosterior:
         box = model.space.locate(np.column_stack([prior.points[name] for name in model.space.names]))[0]
         nodes, shares = box[:, None], np.ones((len(box), 1))
         if model.priors:
-            nuisance = Nuisance([prior_axis(known) for known in model.priors.values()])
+            nuisance = Nuisance(known_axes(model, link))
             nodes, shares = nuisance.resolving(Geometry(link), len(parts[0]), box).expand(box)
         theta = link.space.place(nodes.reshape(shares.size, -1))[0]
         with np.errstate(divide="ignore"):

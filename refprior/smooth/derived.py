@@ -117,9 +117,7 @@ class OneParameterMarginal(DerivedMarginal):
         return self._runs.ppf(q)
 
 
-def as_quantity(
-    function: Callable[..., Any], names: list[str], what: str = _WHAT
-) -> Callable[[Array], Array]:
+def as_quantity(function: Callable[..., Any], names: list[str], what: str = _WHAT) -> Callable[[Array], Array]:
     """A user's function of named numbers, as a function of rows. It may be written with JAX or with NumPy."""
     needs = arguments_of(function, names, what, "quantity")
 

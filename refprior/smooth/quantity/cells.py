@@ -93,7 +93,9 @@ def _cells(panels: Panels, replicates: Array) -> Cells:
     turns = np.sign(slope) * np.sign(slope + 2 * curvature) < 0
     vertex = -slope[turns] / (2 * curvature[turns])
     values = _split(values, turns, vertex)
-    densities = _split(densities, turns, vertex) * np.concatenate([np.ones((~turns).sum()), vertex, 1 - vertex])[:, None]
+    densities = (
+        _split(densities, turns, vertex) * np.concatenate([np.ones((~turns).sum()), vertex, 1 - vertex])[:, None]
+    )
     owners = np.concatenate([owners[~turns], owners[turns], owners[turns]])
 
     falls = values[:, 2] < values[:, 0]

@@ -13,18 +13,20 @@ from refprior.smooth.quantity.lines import REPLICATES, Bundle, replicate_error
 from refprior.smooth.quantity.panels import Resolution, cut
 
 # Lines are doubled while the error is above a goal and the work is within the budget that goes with that goal.
-_GOALS = ((5e-8, 6e5), (1e-5, 1.5e6), (8e-5, 3e7))
+# Where the last goal binds, level sets touch the lines, and the replicates overstate the error four times or more.
+_GOALS = ((5e-8, 6e5), (2e-5, 3e6), (2e-4, 3.6e7))
 _FIRST_LINES = 64  # of a replicate
-_BIAS = 1.5e-5  # the error that is allowed along the lines
+_BIAS = 2e-5  # the error that is allowed along the lines
 _FINE_BIAS = 5e-8  # the same where few lines are enough, as in two parameters if no level set touches them
 _FEW_LINES_ENOUGH = 2e-4  # the noise of the first lines, below which that is so
-_TOLERANCE = 300  # times that bias, for the panels: see Resolution
-_WIDTH = 1.2  # of the first panels
+_TOLERANCE = 150  # times that bias, for the panels: see Resolution
+_WIDTH = 0.9  # of the first panels
 _REFINEMENTS = 5  # of the resolution, at most
 _PILOT_WORK = 2e6  # beyond which the resolution is not refined
 _LEFT_OUT = 1e-4  # times the bias: the mass of a dropped panel, and that beyond the end of a line
 _REPEATS = 3  # a value that this many separate sets of lines give mass to is an atom
 _WATCHED = expit(np.sinh(np.linspace(-3.6, 3.6, 49)))  # the levels of the first knots
+_FINE = Resolution(width=0.3, tolerance=2e-7, turns=True)  # which about meets the fine bias
 _CHANCE = 2  # standard errors of a gap between two resolutions that are put down to the few lines
 _COMPARED = 200  # levels at which two resolutions are compared
 
@@ -153,7 +155,7 @@ def _pilot(field: Field) -> tuple[_Tally, float]:
     coarse = tally_at(Resolution(_WIDTH, _TOLERANCE * _BIAS))
     coarse.below(_quantiles(*coarse.ladder(), _WATCHED))
     if allowed == _FINE_BIAS and coarse.noise < _FEW_LINES_ENOUGH:
-        coarse = tally_at(Resolution(_WIDTH / 2, _TOLERANCE * _FINE_BIAS / 8, turns=True))
+        coarse = tally_at(_FINE)
     else:
         allowed = _BIAS
     fine = tally_at(coarse.resolution.finer())

@@ -32,6 +32,7 @@ _STRAIGHT = 3.0  # nodes are evenly spaced to about this many standard deviation
 _MARGIN = 1.1  # lines go this much further than the outermost node that matters
 _ALLOCATION = 0.6  # the error of a part falls about as lines^-0.8, so its best share of them goes as mass^0.6
 _FEWEST = 1 / 16  # of the heaviest part's lines, for any other part
+_SHELL_SPAN = (-4.6, 4.6)  # of x, which is 6.6 standard deviations
 _BATCH = 2048  # lines that are worked on at once
 _GRADIENTS = 256  # that the direction is chosen by
 _GRADIENT_STEP = 0.3  # standard deviations: wide enough to see a step
@@ -115,6 +116,18 @@ class Bundle:
         """The same lines, for another quantity under the same density."""
         twin = copy.copy(self)
         twin._field = field
+        return twin
+
+    def with_shells(self, shells: Mixture) -> "Bundle":
+        """With lines through more parts, which hold little of the mass but much of some integral."""
+        twin = copy.copy(self)
+        twin._mixture = Mixture(*map(np.concatenate, zip(self._mixture, shells, strict=True)))
+        twin._parts = list(self._parts)
+        rng = np.random.default_rng(len(self._parts))
+        for depth, (centre, root) in enumerate(zip(shells.centres, shells.roots, strict=True)):
+            frame = root @ _axes(self._field, centre, root, rng)
+            share = max(0.5**depth, _FEWEST)
+            twin._parts.append(_Part(len(twin._parts), frame, _SHELL_SPAN, share, rng.random(len(frame) - 1)))
         return twin
 
     def lines(self, start: int, stop: int) -> Iterator[Lines]:

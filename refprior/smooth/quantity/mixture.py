@@ -14,6 +14,9 @@ _STEPS = 15  # of expectation and maximisation, at each size
 _GOOD_ENOUGH = 1.5  # a mismatch that more parts would not repay; a normal density has 1.15
 _PRICE = 0.35  # lines shared among K parts err about K^0.35 times as much
 _THINNEST = 0.03  # of the width that a part's mass and density imply: a part cannot collapse on a row of nodes
+_SHELLS = 14  # around a pole, down to 4e-9 standard deviations
+_SHELL_RATIO = 4.0
+_SHELL_HEIGHT = 30.0  # of a shell's part over the next larger, so that it gives way 2.6 deviations out
 _DEGREES = 4  # of the Student tails that judge a mixture, as the lines are spread by such tails
 
 
@@ -76,6 +79,23 @@ def cover(field: Field) -> Mixture:
             best = mixture
             least = mismatch * parts**_PRICE
     return best
+
+
+def nested_about(field: Field, u: Array, normals: Array) -> Mixture:
+    """Ever smaller parts around a pole, each of which takes the shell at its own distance from it.
+
+    Args:
+        field: Whose spread gives the standard coordinates.
+        u: A point of the pole.
+        normals: Orthonormal rows in those coordinates, across the pole.
+    """
+    across = normals.T @ normals
+    along = np.eye(len(u)) - across
+    centre = u + field.spread @ along @ np.linalg.solve(field.spread, field.centre - u)
+    depths = np.arange(1, _SHELLS + 1)
+    scales = _SHELL_RATIO**-depths
+    roots = field.spread @ (along + scales[:, None, None] * across)
+    return Mixture(_SHELL_HEIGHT**depths * scales ** len(normals), np.tile(centre, (_SHELLS, 1)), roots)
 
 
 def _sample(field: Field, rng: np.random.Generator) -> _Sample:

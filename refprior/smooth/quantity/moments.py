@@ -160,6 +160,6 @@ def _tail_power(chart: Chart, logs: Quantity, order: int) -> float:
 
 def _reported(name: str, value: float, error: float) -> Moment:
     if not error < _USELESS:
-        return Moment(np.nan, f"the {name} is too near to diverging to be worked out, and is given as NaN")
+        return Moment(np.nan, f"the {name} is on the edge of diverging or cannot be worked out, and is given as NaN")
     note = f"the {name} is only good to a relative error of about {error:.0e}"
     return Moment(float(value), note if error > _NOTED else None)

@@ -5,6 +5,7 @@ import numpy as np
 from refprior.arrays import TINY, Array
 from refprior.smooth.quantity.field import Field
 from refprior.smooth.quantity.lines import REPLICATES, Bundle, replicate_error
+from refprior.smooth.quantity.mixture import nested_about
 from refprior.smooth.quantity.moments import ACCURACY, POWER_ERROR, UNKNOWN, Estimate, Moments
 from refprior.smooth.quantity.panels import Resolution, cut
 from refprior.smooth.quantity.survey import Survey
@@ -12,7 +13,8 @@ from refprior.smooth.quantity.survey import Survey
 _BOOLE = np.array([7, 32, 12, 32, 7]) / 90
 _RESOLUTION = Resolution(width=0.8, tolerance=3e-4, by_size=True)
 _FIRST_LINES = 16  # of each replicate
-_BUDGET = 1e7  # values of the quantity
+_GOAL = 4 * ACCURACY  # the replicates overstate the error by that much or more
+_BUDGET = 8e6  # values of the quantity
 _EDGE = 0.05  # a tail power that passes the order by less leaves nearly all the moment to extrapolation
 _OUTGROWN = 5.0  # nats above the density's own height, at which a rising integrand is not a stray value
 _STEADY = 0.9  # the least ratio of two successive slopes, for a rise that will not turn over
@@ -61,17 +63,18 @@ class RoughMoments(Moments):
         """z^order, but very near a pole its mean there, which for a tail power α is α / (α - order) times the least."""
         values = self._field.quantity(theta)
         powers = self._powers(values, order)
-        for sign in (-1, 1):
-            poles = [pole for pole in self._survey.poles if pole.sign == sign]
-            if poles:
-                pole = min(poles, key=lambda pole: (pole.tail_power, -sign * pole.near_value))
-                mean = self._powers(np.array(pole.near_value), order) / (1 - order / pole.tail_power)
-                powers = np.where(sign * values > sign * pole.near_value, mean, powers)
+        for pole in self._survey.poles:
+            mean = self._powers(np.array(pole.near_value), order) / (1 - order / pole.tail_power)
+            powers = np.where(pole.sign * values > pole.sign * pole.near_value, mean, powers)
         return powers
 
     def _by_lines(self, order: int) -> Estimate:
         """From twice as many lines at a time, until the replicates agree."""
-        bundle = self._survey.bundle.of(Field(self._field.chart, lambda theta: self._integrand(theta, order)))
+        bundle = self._survey.bundle
+        for pole in self._survey.poles:
+            if len(pole.normals) > 1:  # lines cross a wall, but would pass by a point
+                bundle = bundle.with_shells(nested_about(self._field, pole.u, pole.normals))
+        bundle = bundle.of(Field(self._field.chart, lambda theta: self._integrand(theta, order)))
         sums = np.zeros((3, REPLICATES))
         work = 0
         start, stop = 0, _FIRST_LINES
@@ -82,7 +85,7 @@ class RoughMoments(Moments):
             masses, totals, sizes = sums
             value = totals.sum() / masses.sum()
             error = replicate_error(totals - value * masses) / (sizes.mean() or 1.0)
-            if error < ACCURACY or 2 * work > _BUDGET:
+            if error < _GOAL or 2 * work > _BUDGET:
                 return Estimate(value, error)
             start, stop = stop, 2 * stop
 

@@ -30,6 +30,8 @@ class Pole(NamedTuple):
     sign: int
     tail_power: float  # α, where the mass beyond a value x falls as |x|^-α; infinite for a logarithm
     near_value: float  # the quantity's value very near it, where that law holds
+    u: Array  # a point of it
+    normals: Array  # orthonormal rows, in standard coordinates, that span the directions across it
 
 
 class Summits:
@@ -86,7 +88,7 @@ class Summits:
         """With |f| ~ d^-γ and a density ~ d^β at a distance d from a set of codimension c, α is (c + β) / γ."""
         field, sign = self._field, int(self._signs[index])
         if abs(self.values[index]) == LARGEST and self._overflows_nearby(index):
-            return Pole(sign, 0, self.values[index])
+            return Pole(sign, 0, self.values[index], self._u[index], np.eye(field.chart.size))
         rays = directions(self._rng, _RAYS, field.chart.size) @ field.spread.T
         u = self._u[index] + _DISTANCES[:, None, None] * rays
         rows = u.reshape(-1, field.chart.size)
@@ -101,25 +103,27 @@ class Summits:
         if power < _LEAST_POWER:
             return None
         thinning = np.median(log_densities[1, growing] - log_densities[2, growing]) / log_ratio
-        room = self._codimension(u[0, growing]) + thinning
+        normals = self._normals(u[0, growing])
+        room = len(normals) + thinning
         tail_power = room / power if power > -_LEAST_POWER else np.inf
-        return Pole(sign, tail_power, sign * np.median(heights[-1, growing]))
+        return Pole(sign, tail_power, sign * np.median(heights[-1, growing]), self._u[index], normals)
 
     def _overflows_nearby(self, index: int) -> bool:
         """Whether the quantity is infinite all around a summit, and not just at the pole itself."""
         rays = directions(self._rng, _RAYS, self._field.chart.size) @ self._field.spread.T
         return bool((np.abs(self._field.values(self._u[index] + _DISTANCES[-1] * rays)) == LARGEST).any())
 
-    def _codimension(self, u: Array) -> int:
-        """The number of dimensions that the quantity's gradients span, at rows of u around a pole."""
+    def _normals(self, u: Array) -> Array:
+        """A basis of the space that the quantity's gradients span, at rows of u around a pole."""
         field, size = self._field, self._field.chart.size
         steps = _DISTANCES[-1] * field.spread.T
         ahead = field.values((u[:, None] + steps).reshape(-1, size))
         behind = field.values((u[:, None] - steps).reshape(-1, size))
         slopes = np.nan_to_num(ahead - behind).reshape(-1, size)
         normals = slopes / np.abs(slopes).max(1, keepdims=True).clip(min=1 / LARGEST)
-        spans = np.quantile(np.abs(normals @ np.linalg.svd(normals)[2].T), 0.75, axis=0)
-        return int((spans > _FLAT * spans[0]).sum())
+        basis = np.linalg.svd(normals)[2]
+        spans = np.quantile(np.abs(normals @ basis.T), 0.75, axis=0)
+        return basis[spans > _FLAT * spans[0]]
 
 
 def true_ends(field: Field, summits: Summits) -> tuple[float, float]:

@@ -64,7 +64,9 @@ class Survey:
 
     @cached_property
     def poles(self) -> list[Pole]:
-        return self.summits.poles()
+        """The strongest pole of each sign, and of several that are equally strong the one with the highest values."""
+        poles = sorted(self.summits.poles(), key=lambda pole: (round(pole.tail_power, 2), -pole.sign * pole.near_value))
+        return list({pole.sign: pole for pole in reversed(poles)}.values())
 
     @cached_property
     def rays(self) -> Rays:
