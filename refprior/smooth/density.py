@@ -20,7 +20,7 @@ from refprior.quadrature.patches import LogDensity
 from refprior.smooth.axis_marginal import AxisMarginal
 from refprior.smooth.bulk import Bulk
 from refprior.smooth.chart import Chart
-from refprior.smooth.derived import DerivedMarginal, as_quantity
+from refprior.smooth.derived import DerivedMarginal, derived_marginal
 from refprior.smooth.exploration import Exploration
 from refprior.smooth.marginal import Marginal
 from refprior.smooth.rays import Rays
@@ -204,7 +204,7 @@ class Smooth:
     def marginal(self, quantity: str | Callable[..., Any] | None = None) -> Marginal:
         """Of a parameter, by name, or of a function of the parameters."""
         if callable(quantity):
-            return DerivedMarginal(self.chart, as_quantity(quantity, self.space.names))
+            return derived_marginal(self.chart, quantity, self.marginal)
         name = self.names[0] if quantity is None and len(self.names) == 1 else quantity
         if name not in self.names:
             raise InputError(f"the {self.noun} has no parameter {name!r}: {checks.choices(name, self.names)}")
