@@ -13,11 +13,12 @@ import numpy as np
 
 from refprior import checks
 from refprior.arrays import Array, blocks, evenly, product
-from refprior.channel.nuisance import Nuisance, prior_axis
+from refprior.channel.nuisance import Nuisance, known_axes
 from refprior.errors import ConvergenceError, InputError, NotApplicableError
 from refprior.inference.atoms import refuse_intervals
 from refprior.inference.prior import JointPrior, chosen_prior
 from refprior.inference.repetitions import Repetitions
+from refprior.inference.rivals import Rivals
 from refprior.model.affine import reordered
 from refprior.model.geometry import Geometry
 from refprior.model.link import Link
@@ -30,6 +31,10 @@ from refprior.smooth.reference import groups_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_NEAR_THE_TRUTH = 4.0  # in posterior standard deviations: the rule around the truth resolves a mode within this
+_AROUND_A_MODE = np.array([-12, -6, -3, -1.2, 0, 1.2, 3, 6, 12])  # panel edges, in the mode's own widths
+_MOST_NODES = 12_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +101,14 @@ def coverage(
         raise InputError(f"at must be a dict of true values, such as {{{parameter!r}: 0.5}}", "at")
     true = dict(zip(at, np.broadcast_arrays(*(checks.real_array("at", value) for value in at.values())), strict=True))
     shape = next(iter(true.values())).shape if true else ()
-    log_prior, latent = (
-        JointPrior(model, prior, geometry.link.space.names),
-        [prior_axis(p) for p in model.priors.values()],
-    )
+    log_prior = JointPrior(model, prior, geometry.link.space.names)
+    latent = known_axes(model, geometry.link)
+    rivals = Rivals(geometry, log_prior)
     values, errors = np.zeros(shape), np.zeros(shape)
     for index in np.ndindex(shape):
         point = {name: float(array[index]) for name, array in true.items()}
         trial = _Trial(model, geometry, n, point, Nuisance(latent))
-        values[index], errors[index] = trial.coverage(log_prior, levels, draws, seed)
+        values[index], errors[index] = trial.coverage(log_prior, rivals, levels, draws, seed)
     value, error = (values, errors) if shape else (float(values), float(errors))
     return Coverage(value, error, dict(at), parameter, level, prior.label)
 
@@ -164,19 +168,34 @@ class _Trial:
                 coordinates = Coordinates.plain(space, axes)
         return replace(coordinates, matrix=np.linalg.cholesky(covariance))
 
-    def _rule(self, log_prior: JointPrior, parts: int) -> tuple[Array, Array, Array]:
+    def _edges_around(self, clouds: list[Array]) -> Array:
+        """Rows of panel edges in u, around each of these modes that lies away from the truth."""
+        coordinates, space = self._coordinates, self._link.space
+        edges = [np.zeros((0, len(space)))]
+        for theta in clouds:
+            y = np.clip(space.line_of(space.locate(theta)[0], coordinates.axes), *coordinates.reach)
+            low, centre, high = np.quantile(coordinates.whitened(y), [0.16, 0.5, 0.84], axis=0)
+            if np.abs(centre).max() > _NEAR_THE_TRUTH:
+                edges.append(centre + np.outer(_AROUND_A_MODE[:: 1 if len(space) < 3 else 2], (high - low) / 2))
+        return np.vstack(edges)
+
+    def _rule(self, log_prior: JointPrior, extra: Array, parts: int) -> tuple[Array, Array, Array]:
         """The states, their log prior masses, and which are below the truth or at the rule's rim."""
         coordinates, size = self._coordinates, len(self._coordinates.shift)
         rules = []
-        for scale in np.diag(coordinates.matrix):
+        for scale, further in zip(np.diag(coordinates.matrix), extra.T, strict=True):
             far = np.arcsinh(40 / scale)
             half = np.append(
                 np.minimum([0, 0.9, 1.7, 2.5, 3.4] if size < 3 else [0, 1.3, 2.4], far),
                 np.linspace(3.4, far, 4 if size < 3 else 2)[1:],
             )
-            edges = subdivide(np.union1d(-half, half), parts * (4 if size == 1 else 1))
+            further = further[np.abs(further) > _NEAR_THE_TRUTH]
+            edges = np.unique(np.concatenate([-half, half, np.arcsinh(further)]))
+            edges = subdivide(edges, parts * (4 if size == 1 else 1))
             z, weights = rule(edges[:-1], edges[1:], 6 if size < 3 else 4)
             rules.append((np.sinh(z), weights * np.cosh(z)))
+        if np.prod([len(nodes) for nodes, _ in rules], dtype=float) > _MOST_NODES:
+            raise ConvergenceError("the posteriors have too many modes for one quadrature rule: narrow the ranges")
         u = product([nodes for nodes, _ in rules])
         theta, log_jacobian = coordinates.parameters(u)
         states, usable = self._link.try_states(theta)
@@ -187,7 +206,7 @@ class _Trial:
         return states[kept], logs[kept], np.column_stack([np.ones(len(u)), u[:, 0] < 0, rim])[kept]
 
     def coverage(
-        self, log_prior: JointPrior, levels: tuple[float, float], draws: int, seed: int
+        self, log_prior: JointPrior, rivals: Rivals, levels: tuple[float, float], draws: int, seed: int
     ) -> tuple[float, float]:
         if any(self._end):  # the posterior CDF is 0 or 1 there, whatever the data
             return float(levels[0] == 0 if self._end[0] else levels[1] == 1), 0.0
@@ -195,11 +214,12 @@ class _Trial:
         nearby = self._link.states(self._coordinates.parameters(np.random.default_rng(0).normal(size=(64, size)))[0])
         repetitions = Repetitions(self._geometry, self._n, self._truths, self._shares, nearby, draws, seed)
         probabilities, inner = repetitions.probabilities, [level for level in levels if 0 < level < 1]
+        extra = self._edges_around(rivals.around(repetitions, self._shares @ self._truths[:, :size]))
         # Finer rules are spent only on the data sets whose CDF lies too near a level to tell.
         unsure = np.arange(len(probabilities))
-        cdf = _cdfs(repetitions, unsure, *self._rule(log_prior, 1))
+        cdf = _cdfs(repetitions, unsure, *self._rule(log_prior, extra, 1))
         for parts in ([2, 4, 8, 16, 32, 64, 128], [2, 3, 5, 8, 16], [2, 3, 5], [2])[size - 1]:
-            finer, pilot = self._rule(log_prior, parts), unsure if repetitions.exact else evenly(unsure, 400)
+            finer, pilot = self._rule(log_prior, extra, parts), unsure if repetitions.exact else evenly(unsure, 400)
             earlier = cdf.copy()
             cdf[pilot] = _cdfs(repetitions, pilot, *finer)
             change = np.abs(cdf[pilot] - earlier[pilot])
@@ -214,7 +234,7 @@ class _Trial:
                 raise ConvergenceError(
                     "the posteriors vary too much between data sets for one quadrature rule: raise n, or lower draws"
                 )
-        value = float(probabilities[(cdf >= levels[0]) & (cdf <= levels[1])].sum())
+        value = min(float(probabilities[(cdf >= levels[0]) & (cdf <= levels[1])].sum()), 1.0)
         return value, 0.0 if repetitions.exact else float(np.sqrt(max(value * (1 - value), 1 / draws) / draws))
 
 

@@ -12,6 +12,7 @@ from refprior.errors import InputError, NotApplicableError
 from refprior.inference.atoms import AtomicPosterior
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.prior import JointPrior, chosen_prior
+from refprior.inference.resolution import WORK, scan_budget, separation
 from refprior.inference.summary import Summary
 from refprior.model.digits import require_digits
 from refprior.model.geometry import Geometry
@@ -23,8 +24,6 @@ from refprior.smooth.coordinates import Coordinates
 from refprior.smooth.density import Formula, Smooth
 from refprior.smooth.exploration import Exploration
 
-_WORK = 5e7  # log densities of single observations that the scan for the mass may take: a few tenths of a second
-_SCAN_BUDGET = (15_000, 600_000)  # the least and the most points that this comes to
 _BINNING_TOL = 1e-6  # nats by which binned data may change the shape of the log likelihood
 _UNDERFLOW_PROBES = 2000
 _DIGIT_PROBES = 256
@@ -78,7 +77,8 @@ class Posterior(Smooth):
     def _goes_on(self, typical: Array, k: int, end: float, step: float) -> bool:
         """Whether the model is valid just beyond an end, and gives new distributions there."""
         probes = np.tile(typical, (14, 1))
-        probes[:, k] = end + step * np.append([0, -1e-3, 1e-3], 2.0 ** np.arange(-2, 20, 2))
+        slight = max(1e-3, 4 * np.spacing(abs(end)) / abs(step)) if step else 0
+        probes[:, k] = end + step * np.append([0, -slight, slight], 2.0 ** np.arange(-2, 20, 2))
         theta, logs = np.zeros(probes.shape), np.full(len(probes), -np.inf)
         for row in range(len(probes)):
             try:
@@ -134,7 +134,7 @@ def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> 
         probes = np.vstack([near, _wide_points(link)])
         likelihood.require_no_underflow(np.vstack([probes, _around(bulk, _UNDERFLOW_PROBES)]))
         raise likelihood.refuse(probes)
-    likelihood.require_no_underflow(_around(bulk, min(_UNDERFLOW_PROBES, int(_WORK / 4 / likelihood.cost) + 12)))
+    likelihood.require_no_underflow(_around(bulk, min(_UNDERFLOW_PROBES, int(WORK / 4 / likelihood.cost) + 12)))
     binning_error = np.ptp(exact - rough(near)) if rough is not likelihood and np.isfinite(exact).all() else np.inf
     if binning_error < _BINNING_TOL:
         likelihood = rough
@@ -167,23 +167,12 @@ def _explored(geometry: Geometry, log_prior: JointPrior, likelihood: Likelihood)
     exploration = Exploration(
         link.space,
         log_density=lambda theta: log_prior(theta) + likelihood.guide(theta),
-        budget=float(np.clip(_WORK / (likelihood.cost + log_prior.cost), *_SCAN_BUDGET)),
+        budget=scan_budget(likelihood.cost + log_prior.cost),
         scanned=likelihood.guide if log_prior.is_dear else None,
-        distance=partial(_separation, geometry),
+        distance=partial(separation, geometry),
         hints=log_prior.peaks(link),
     )
     return exploration.bulk()
-
-
-def _separation(geometry: Geometry, first: Array, second: Array) -> Array:
-    """The distance between rows of parameters, in standard errors of one observation; 0 where the model degenerates."""
-    states, usable = geometry.link.try_states(np.vstack([first, second]))
-    usable = usable.reshape(2, -1).all(0)
-    distances = np.zeros(len(first))
-    if usable.any():
-        with np.errstate(all="ignore"):
-            distances[usable] = geometry.distance(*states.reshape(2, len(first), -1)[:, usable], 1)
-    return distances
 
 
 def _around(bulk: Bulk, count: int) -> Array:

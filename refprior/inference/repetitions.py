@@ -15,6 +15,7 @@ from refprior.model.law import Law
 from refprior.quadrature.panels import rule, subdivide
 
 _MOST_LISTED = 300_000
+_PILOT_DRAWS = 1024  # a multivariate law evaluates its draws in batches of this many
 _FINE = Accuracy(tail=32, step=0.01, thin=False)
 
 
@@ -65,6 +66,8 @@ class Repetitions:
         self, geometry: Geometry, n: int, truths: Array, shares: Array, nearby: Array, draws: int, seed: int
     ) -> None:
         self._statistics = reduce(geometry, n, np.vstack([truths, nearby]), _FINE, lambda law: Strata(law, truths))
+        self.cost = geometry.link.width + sum(s.coefficients(truths[:1]).size for s in self._statistics)  # of a state
+        self.cost += n * _PILOT_DRAWS * len(geometry.joints)
         self.exact = not geometry.joints and all(s.exact for s in self._statistics)
         self.exact = self.exact and prod(s.size for s in self._statistics) * len(truths) <= 100 * _MOST_LISTED
         if self.exact:

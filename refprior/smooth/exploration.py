@@ -89,7 +89,7 @@ class Exploration:
             return self._speeds(whole(points), whole(steps, 0 * through))[:, axes]
 
         count = int(min((_FIRST_SHARE * budget) ** (1 / len(axes)) / len(NODES), _MOST_FIRST_BOXES))
-        edges = [_first_edges(self._plain.axes[k], self._plain.reach[:, k], count) for k in axes]
+        edges = [first_edges(self._plain.axes[k], self._plain.reach[:, k], count) for k in axes]
         found = survey(lambda points: self._scanned(whole(points)), edges, speeds if self.distance else None, budget)
         return Survey(whole(found.peaks), whole(found.spacings, 0 * through), whole(found.points), found.doubt)
 
@@ -169,7 +169,7 @@ class Exploration:
         return self._by_scan() if len(self.space) < 3 else self._by_starts()
 
 
-def _first_edges(axis: Axis, reach: Array, count: int) -> Array:
+def first_edges(axis: Axis, reach: Array, count: int) -> Array:
     """About ``count`` panels in y: even in the parameter on a finite range, and widening towards the reach."""
     widening = max(count // 3 if axis.kind == "finite" else count, 8)
     edges = 2 * np.sinh(np.linspace(*np.arcsinh(reach / 2), widening + 1))
