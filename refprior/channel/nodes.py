@@ -136,7 +136,7 @@ class Nodes(Statistic):
         if doubtful.any():
             self._law.check(evenly(states[doubtful], 16))
         lost = np.abs(sums - 1) > max(_LOST, _LOST_PER_LEAST * self._least)
-        if lost.any() and self._law.has_parts:
+        if lost.any() and self._law.has_parts and not self.moving:
             raise InputError(
                 f"a narrow part of the density, at {self._law.link.space.describe(states[lost][0])}, moves by too "
                 "many of its own widths for one set of outcomes to follow it: narrow the ranges",

@@ -1,5 +1,6 @@
 """The families that stand for NumPyro distributions which equal none of ours."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
@@ -116,8 +117,10 @@ def unchecked_log_prob(distribution: Any, x: Value) -> Value:
     """NumPyro's formula alone. Its own test of the support would refuse a closed end, and the counts between counts."""
     import numpyro
 
+    unchecked = copy.copy(distribution)
+    unchecked._validate_args = False  # its own ``validate_args=True`` would override the setting for all
     with numpyro.validation_enabled(False):
-        return distribution.log_prob(x)
+        return unchecked.log_prob(x)
 
 
 def is_a(distribution: Any, *names: str) -> bool:

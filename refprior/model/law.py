@@ -11,7 +11,7 @@ from refprior.arrays import Array, Value
 from refprior.compiled import Batched
 from refprior.errors import InputError
 from refprior.model.custom import Censored
-from refprior.model.foreign import Hurdle
+from refprior.model.foreign import FromNumPyro, Hurdle
 from refprior.model.frame import Frame, find_frame, trim
 from refprior.model.kernels import kernels_of
 from refprior.model.link import Group, Link
@@ -28,7 +28,7 @@ _NUDGE = 1e-9  # of the way to another typical state: a step well within any par
 _JUMP = 1e-2  # a change in the log density over that step which is no slope
 _STILL = 1e-6  # a squared rate of change that rounding alone could give
 _ROUGHLY = 1e11  # times the 1e-13 to which mass is integrated: that rate needs two digits
-_MISJUDGED = 0.2  # of a squared distance, and so a tenth of the distance
+_MISJUDGED = 0.5  # of a squared distance: a kink, at which the score jumps, costs the bulk rule less
 _BUMP = 0.05  # a change in the log density, across a panel, far above what a kink leaves in one so small
 _JUMP_DEPTH = 30  # only a jump has a panel halved so often
 
@@ -260,7 +260,10 @@ class Law:
                     "tell it from that end: narrow the ranges, or model a logarithm or logit of the data",
                     "likelihood",
                 )
-            raise InputError(f"the {noun} {fault} at {where}: check its formula and its support", "likelihood")
+            cause = "check its formula and its support"
+            if issubclass(self.group.base, FromNumPyro):
+                cause = "an argument is invalid there, or NumPyro's log_prob is only approximate"
+            raise InputError(f"the {noun} {fault} at {where}: {cause}", "likelihood")
 
     def _end_that_hides_mass(self, state: Array) -> str | None:
         """The end towards which the density still holds mass where floats give out, and yet falls."""

@@ -19,6 +19,9 @@ from refprior.model.fisher import Fisher
 from refprior.model.law import Law
 from refprior.smooth.density import Formula
 
+_DIGITS = 4  # to which the power at an end is read off, from two points that are good to about six
+_DIFFERENCES = 1e-6  # the relative error of an end's speed, from a one-sided step of that size
+
 
 class _End:
     """One moving end of one component's support."""
@@ -27,7 +30,8 @@ class _End:
         self._law, self._side = law, side
         self.power = 1.0
         near, nearer = (self._log_height(law.link.typical, offset)[0] for offset in (1e-6, 1e-7))
-        self.power = float(np.round(np.nan_to_num(np.median((near - nearer) / np.log(10)), nan=9, posinf=9) + 1, 2))
+        slope = np.nan_to_num(np.median((near - nearer) / np.log(10)), nan=9, posinf=9)
+        self.power = float(np.round(slope + 1, _DIGITS))
 
     def _log_height(self, states: Array, offset: float) -> tuple[Array, Array]:
         """log C, where the density is C distance^(power - 1) just inside the end; and where the end is."""
@@ -86,4 +90,4 @@ def irregular_formula(fisher: Fisher) -> Formula | None:
                 )
         return result
 
-    return Formula(link.space, rows, effort=0.01)
+    return Formula(link.space, rows, effort=0.01, error=_DIFFERENCES if power == 1 else 10.0**-_DIGITS)

@@ -1,5 +1,6 @@
 """Fisher information, and the priors that need no order: Jeffreys' and the flat one."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -54,6 +55,8 @@ def _root_at(model: Model, values: dict[str, Any]) -> tuple[Fisher, Array]:
     if np.isnan(root).any():
         raise InputError(f"the Fisher information cannot be worked out at {space.describe(theta[0])}")
     fisher.verify_entries(theta)
+    if error := fisher.geometry.sampling_error(None if model.priors else theta):
+        warnings.warn(f"the Fisher matrix is a Monte Carlo mean, which is good to about {error:.1%}", stacklevel=3)
     return fisher, root[:, [space.names.index(name) for name in model.names]]
 
 
@@ -152,7 +155,8 @@ def jeffreys_formula(fisher: Fisher, space: Space, scanner: Scanner | None = Non
     require_identified(fisher, space, between_marks)
     rows = _at_limits(fisher, space, fisher.log_volume, np.isneginf)
     traced = fisher.traced_log_volume if fisher.traceable else None
-    return tabled_if_dear(Formula(space, rows, traced, marks=marks, verify=fisher.verify), fisher.cost)
+    formula = Formula(space, rows, traced, marks=marks, error=fisher.geometry.prior_error, verify=fisher.verify)
+    return tabled_if_dear(formula, fisher.cost)
 
 
 def jeffreys(model: Model) -> Smooth:

@@ -11,9 +11,25 @@ from refprior.arrays import Array, Value, product
 from refprior.errors import InputError
 from refprior.model.model import Model, arguments_of
 from refprior.model.space import Space
+from refprior.quadrature.axis import Axis
 from refprior.smooth.density import Formula, Smooth
 from refprior.smooth.derived import as_quantity
 from refprior.smooth.jeffreys import flat_formula
+
+Features = Callable[[Array], Array]  # of rows of parameters: each function less its required mean
+
+# How far the first rule goes towards a finite and an infinite end, in log distance. A wider rule is coarser, and
+# starts Newton's method further from the answer, so each is tried only if those before it fail.
+_REACHES = ((30, 30), (1000, 30), (30, 1000), (120, 120), (1000, 1000))
+_WIDE_NODES = (2001, 301, 61, 25)  # on each axis of that rule, by the number of parameters
+_STRAIGHT = 3.0  # its nodes are evenly spaced within about this far of the middle
+_FLOAT_REACH = 120.0  # the log distance up to which a feature is evaluated: its fifth power is still a float
+_DIGITS = 4  # that the distance to an end must keep for that
+_FAINT = 40.0  # nats below the whole mass, at which a wide node adds nothing unless the tails rise
+_MOST_FITS = 40
+_SETTLED = 1e-8  # a change in the means, in standard deviations, at which the fits have converged
+_PATIENCE = 6  # fits, after which what is left of that change is the quadrature's rounding
+_NOISE = 1e-4  # the most that is then accepted, and stated as an error
 
 
 def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., Any], float]] = ()) -> Smooth:
@@ -40,7 +56,7 @@ def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., 
     def features(theta: Array) -> Array:
         return np.column_stack([function(theta) for function in functions]) - means
 
-    def density(multipliers: Array) -> Smooth:
+    def density(multipliers: Array, error: float = 0.0) -> Smooth:
         def traced(theta: Value) -> Value:
             values = dict(zip(space.names, theta, strict=True))
             terms = [f(**{n: values[n] for n in arguments_of(f, space.names, "", "")}) for f, _ in constraints]
@@ -48,28 +64,12 @@ def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., 
                 m * (term - mean) for m, term, mean in zip(multipliers.tolist(), terms, means.tolist(), strict=True)
             )
 
-        return Smooth(
-            "maximum-entropy", Formula(space, lambda theta: features(theta) @ multipliers, traced), model.names
-        )
+        formula = Formula(space, lambda theta: features(theta) @ multipliers, traced, error=error)
+        return Smooth("maximum-entropy", formula, model.names)
 
-    far, far_logs = _wide_rule(space)
-    theta, logs, multipliers = far, far_logs, np.zeros(len(means))
-    for attempt in range(40):
-        multipliers, moved = _fit(features(theta), logs, multipliers)
-        if attempt and moved < 1e-8:
-            return density(multipliers)
-        if not (prior := density(multipliers)).proper:
-            break
-        # Nodes over the present mass, and beyond it the wide ones, which keep the tails from rising.
-        chart = prior.chart
-        u, masses = chart.grid(min(2000.0 ** len(space), 3e5))
-        near = chart.coordinates.parameters(u)[0]
-        exponents, far_exponents = prior.formula.rows(near), prior.formula.rows(far)
-        if max(exponents.max(), np.nanmax(far_exponents)) < -1:  # its mean would be 0 under a density that fits
-            break
-        outside = far_exponents < exponents.min()
-        theta = np.vstack([near, far[outside]])
-        logs = np.append(np.log(masses) + chart.log_mass - exponents, far_logs[outside])
+    for reach in _REACHES:
+        if (found := _multipliers(space, features, density, reach)) is not None:
+            return density(*found)
     raise InputError(
         "no density on these ranges has the greatest entropy with these means: they are impossible, or leave "
         "the mass free to spread without end (on the whole line, fix a second moment too)",
@@ -77,12 +77,71 @@ def maxent(ranges: Mapping[str, Any], constraints: Sequence[tuple[Callable[..., 
     )
 
 
-def _wide_rule(space: Space) -> tuple[Array, Array]:
-    t = np.linspace(-1, 1, [2001, 301, 61, 25][len(space) - 1])
-    reaches = [axis.reach(3, 30) for axis in space.axes]
-    axes = [np.sinh(3 * t) / np.sinh(3) * np.where(t < 0, -low, high) for low, high in reaches]
-    theta, log_jacobian = space.from_line(product(axes))
-    return theta, log_jacobian + np.log(product([np.gradient(axis) for axis in axes])).sum(1)
+def _multipliers(
+    space: Space, features: Features, density: Callable[[Array], Smooth], reach: tuple[int, int]
+) -> tuple[Array, float] | None:
+    """The multipliers, and how far the means may be off in standard deviations; or None if there seem to be none.
+
+    They are fitted first on a wide rule that goes as far as ``reach``, and then on each fit's own quadrature.
+    """
+    wide_y, wide_logs = _wide_rule(space, reach)
+    wide = _features_along(space, space.axes, features, wide_y)
+    values, logs = wide, wide_logs
+    multipliers = np.zeros(wide.shape[1])
+    for attempt in range(_MOST_FITS):
+        multipliers, moved = _fit(values, logs, multipliers)
+        if attempt and moved < (_SETTLED if attempt < _PATIENCE else _NOISE):
+            return multipliers, moved
+        if not (prior := density(multipliers)).proper:
+            return None
+        # Nodes over the present mass, and beyond it the wide ones, which keep the tails from rising.
+        chart = prior.chart
+        u, masses = chart.grid(min(2000.0 ** len(space), 3e5))
+        near = _features_along(space, chart.coordinates.axes, features, chart.coordinates.line(u))
+        with np.errstate(invalid="ignore", over="ignore"):
+            exponents, wide_exponents = near @ multipliers, wide @ multipliers
+        if max(np.nanmax(exponents), np.nanmax(wide_exponents)) < -1:  # its mean would be 0 under a density that fits
+            return None
+        near_logs = np.log(masses) + chart.log_mass - exponents
+        outside = wide_exponents + wide_logs < chart.log_mass - _FAINT
+        values = np.vstack([near, wide[outside]])
+        logs = np.append(near_logs, wide_logs[outside])
+    return None
+
+
+def _features_along(space: Space, axes: list[Axis], features: Features, y: Array) -> Array:
+    """The features at rows of the axes' coordinates, carried on as straight lines beyond the reach of floats.
+
+    That is exact for the logarithm of the distance to an end, the one feature that can keep mass there.
+    """
+    held = np.clip(y, *np.array([axis.reach(_DIGITS, _FLOAT_REACH) for axis in axes]).T)
+    with np.errstate(invalid="ignore", over="ignore"):
+        at_held = features(space.from_line(held, axes)[0])
+        values = at_held.copy()
+        for k, axis in enumerate(axes):
+            rows = np.flatnonzero(y[:, k] != held[:, k])
+            inner = held[rows]
+            inner[:, k] -= np.sign(y[rows, k] - held[rows, k])
+            # Where the two points truly are, once rounded to floats.
+            last, before = (axis.coordinate(axis.value(points[:, k])) for points in (held[rows], inner))
+            rises = at_held[rows] - features(space.from_line(inner, axes)[0])
+            values[rows] += rises * ((y[rows, k] - last) / (last - before))[:, None]
+    return values
+
+
+def _wide_rule(space: Space, reach: tuple[int, int]) -> tuple[Array, Array]:
+    """Rows of the axes' coordinates out to ``reach``, closest together in the middle, and their log weights."""
+    t = np.linspace(-1, 1, _WIDE_NODES[len(space) - 1])
+    lines = []
+    for axis in space.axes:
+        furthest = np.where(np.isfinite(np.where(t < 0, axis.low, axis.high)), *reach)
+        lines.append(_STRAIGHT * np.sinh(np.arcsinh(furthest / _STRAIGHT) * t))
+    rows = product(lines)
+    held = np.clip(rows, *np.array([axis.reach(_DIGITS, _FLOAT_REACH) for axis in space.axes]).T)
+    log_jacobian = space.from_line(held)[1]
+    for k, axis in enumerate(space.axes):
+        log_jacobian = log_jacobian + axis.log_slope(rows[:, k]) - axis.log_slope(held[:, k])
+    return rows, log_jacobian + np.log(product([np.gradient(line) for line in lines])).sum(1)
 
 
 def _fit(features: Array, log_weights: Array, multipliers: Array) -> tuple[Array, float]:

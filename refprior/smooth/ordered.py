@@ -24,6 +24,8 @@ Columns = Callable[[Array], Array]
 """From y to a log weight, and then E ½ log det h of each earlier group."""
 
 _BOXES = np.array([3, 4, 5, 6]) / 6  # growing boxes, as fractions of how far y reaches
+_CHECKS = 8  # points at which a table is held against its function, each an integral
+_CHECKED_SPAN = 3.0  # of their y: the middle nine tenths of a finite range
 
 
 def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
@@ -36,11 +38,13 @@ def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
 
     columns: Columns = lambda y: by_group(space.from_line(y)[0])  # noqa: E731
     terms: list[Table] = []
+    error = fisher.geometry.prior_error
     far = 24 if fisher.traceable else 12  # in y; a numerical Fisher matrix runs out of digits sooner
     for k in range(len(space) - 1, starts[1] - 1, -1):
         mean = _Integrated(columns, space.subspace(space.names[: k + 1]), far)
         most = max([1500, 12_000, 40_000][k - 1] // (1 if terms or k < len(space) - 1 else fisher.cost**0.5), 25**k)
         table = log_table(mean, space.axes[:k], 2e-8 if k < 3 else 1e-6, int(most), far, sure=far / 2.4)
+        error += mean.doubt + _table_error(table, mean, k)
         if k in starts:
             term = Table(table.edges, table.values[..., -1] - table.values[..., 0])
             terms.append(Table(term.edges, term.values - term(np.zeros((1, k)))))  # its constant can be huge
@@ -59,7 +63,17 @@ def ordered_formula(fisher: Fisher, space: Space, sizes: list[int]) -> Formula:
     def traced(theta: Value) -> Value:
         return fisher.traced_log_scales(theta)[starts[-1] :].sum() + correction(space.fold(theta)[0])
 
-    return tabled_if_dear(Formula(space, rows, traced if fisher.traceable else None), fisher.cost)
+    formula = Formula(space, rows, traced if fisher.traceable else None, error=error, verify=fisher.verify)
+    return tabled_if_dear(formula, fisher.cost)
+
+
+def _table_error(table: Table, function: Columns, size: int) -> float:
+    """How far a table over ``size`` axes is from its function, at points between its nodes and up to a constant."""
+    y = np.random.default_rng(0).uniform(-_CHECKED_SPAN, _CHECKED_SPAN, (_CHECKS, size))
+    with np.errstate(invalid="ignore"):
+        misses = table(y) - function(y)
+    misses = misses[np.isfinite(misses).all(1)]
+    return float(np.ptp(misses, axis=0).max()) if len(misses) else 0.0
 
 
 def _bridged(steps: Array, values: Array, y: Array) -> Array:
@@ -99,6 +113,7 @@ class _Integrated:
         )
         self._edges = np.unique(np.clip(marks, *self._ends))
         self._boxes, self._shares = self._ends[None], np.ones(1)
+        self.doubt = 0.0  # how far a limit over growing boxes may be off
         if open_.any():
             self._choose_limit(probes, open_)
 
@@ -166,6 +181,7 @@ class _Integrated:
                 f"range is grown. Give {name} a finite range, clear of any point of infinite information",
                 name,
             )
+        self.doubt = float(doubt)
         self._boxes, self._shares = sequences[0][shares != 0], shares[shares != 0]
 
     def __call__(self, outer: Array) -> Array:

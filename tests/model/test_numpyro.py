@@ -59,6 +59,7 @@ def test_a_shift_moves_the_support(likelihood, data, sign):
             1 / 0.21,
         ),
         slow(lambda t: dist.FoldedDistribution(dist.Exponential(t)), 1 / 0.09),
+        slow(lambda t: dist.Geometric(t / 1000, validate_args=True), 1 / 0.09 / (1 - 3e-4)),
         slow(lambda t: dist.TransformedDistribution(dist.Gamma(3.0, t), transforms.PowerTransform(-1.0)), 3 / 0.09),
         slow(lambda t: dist.GaussianRandomWalk(t, 4), 8 / 0.09),
         slow(lambda t: dist.Dirichlet(jnp.array([t, 2.0])), special.polygamma(1, 0.3) - special.polygamma(1, 2.3)),
@@ -128,3 +129,14 @@ def test_an_autoregression_written_with_powers(lags):
 def test_a_refusal_gives_the_true_reason(likelihood, message):
     with pytest.raises(rp.InputError, match=message):
         rp.jeffreys(rp.Model(likelihood, t=(0.05, 0.95)))
+
+
+@pytest.mark.slow
+def test_a_monte_carlo_fisher_matrix_states_its_error():
+    def likelihood(t):
+        return dist.TransformedDistribution(dist.MultivariateNormal(0.0, t * jnp.eye(2)), transforms.ExpTransform())
+
+    model = rp.Model(likelihood, t=(1, 2))
+    with pytest.warns(UserWarning, match=r"Monte Carlo mean, which is good to about [12]\.\d%"):
+        assert rp.fisher_information(model, t=1.5).item() == pytest.approx(1 / 1.5**2, rel=0.02)
+    assert 1e-3 < rp.jeffreys(model).formula.error < 0.02
