@@ -72,15 +72,16 @@ def _sweep(
     """The first solver's rows are the stored ones; any others race it, each from a cold start."""
     (first, study), rows = next(iter(studies.items())), Sweep()
     race: dict[int, dict[str, Row]] = {n: {} for n in sizes}
+    comparison = Comparison(study)
     try:
-        for row in Comparison(study).rows(sizes, grid, progress=True, warm=len(studies) == 1):
+        for row in comparison.rows(sizes, grid, progress=True, warm=len(studies) == 1):
             results.add(row)
             rows.append(row)
             race[row.n][first] = row
     finally:
         if rows:
-            report.sweep(rows, "reference" if study.conditional else "Jeffreys")
-    rows.limit = study.limit
+            report.sweep(rows, comparison.limit.label if comparison.limit else "Jeffreys")
+    rows.limit = comparison.limit
     for label, other in list(studies.items())[1:]:
         for row in Comparison(other, compare=False).rows(sizes, grid, progress=True, warm=False):
             race[row.n][label] = row
