@@ -90,6 +90,9 @@ CASES = {
     "Uniform": Case(
         lambda t: rp.Uniform(0, t), "Uniform(0, t)", lambda t: stats.uniform(0, t), RATE, TIMES,
         irregular=lambda t: 1 / t),
+    "Censored-closed-form": Case(
+        lambda t: rp.Censored(rp.Exponential(t), above=1.2), "Censored(Exponential(t), above=1.2)",
+        lambda t: stats.expon(0, 1 / t), RATE, TIMES, above=1.2),
     "Censored-continuous": Case(
         lambda t: rp.Censored(rp.Gamma(2, t), above=1.2), "Censored(Gamma(2, t), above=1.2)",
         lambda t: stats.gamma(2, 0, 1 / t), RATE, TIMES, above=1.2),

@@ -118,7 +118,7 @@ def stan_log_density(program, ends, t):
     size = int(re.search(r"int K = (\d+)", program.code)[1])
     panels = int(re.search(r"panels = \{(\d+)\}", program.code)[1])
     table = np.array(program.data["prior_table"])
-    shift, scale, basis, edges, values = np.split(table, np.cumsum([1, 1, size**2, panels + 1]))
+    shift, scale, basis, _, edges, values = np.split(table, np.cumsum([1, 1, size**2, 2, panels + 1]))
     above, below = t - ends[0], ends[1] - t
     u = scale[0] * (np.log(above / below) - shift[0])
     panel = np.searchsorted(edges, u) - 1
@@ -180,9 +180,11 @@ VERBS += [pickling, pickling_a_sweep, config]
 
 
 def is_quick(name, verb):
-    """Outside the slow marker are the cheap verbs of every row, and all but PyMC for a censored model."""
-    if name == "Censored-continuous":
+    """Outside the slow marker are each row's cheap verbs, and all but PyMC for one row."""
+    if name == "Censored-closed-form":
         return verb is not to_pymc
+    if name.startswith("Censored"):  # their survival functions are integrated or summed
+        return verb is solve
     return verb in (reference, posterior) or (verb is solve and not CASES[name].sampled)
 
 
