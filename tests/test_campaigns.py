@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from scipy import stats
 
 import refprior as rp
-from benchmarks.campaigns import one_parameter, posteriors
+from benchmarks.campaigns import one_parameter, posteriors, sampled
 from benchmarks.campaigns.graded import Graded, edges_around
 from benchmarks.campaigns.quantities import Problem, of_law, plus
 from benchmarks.campaigns.runner import judge
@@ -13,6 +14,7 @@ from benchmarks.campaigns.verdict import Tally, Verdict
 
 SLICES = {
     "one_parameter": [*range(24), 168],
+    "sampled": [3, 4, 7, 8, 9, 11, 12, 15, 16, 18],
 }
 
 
@@ -91,3 +93,11 @@ def test_the_posterior_check_sees_each_kind_of_wrong_answer():
     assert verdict_on(right, 1e-9, mean=lambda: np.nan).failed
     assert verdict_on(right, 1e-9, cdf=lambda x: x * np.nan).failed
     assert verdict_on(right, 0.1).vague
+
+
+def test_the_sampled_check_sees_a_wrong_information_and_a_low_bound():
+    case = sampled.Case(4)
+    best = case.solve()
+    assert case.judge(best).sound
+    assert case.judge(replace(best, information=best.information + 13 * best.standard_error)).failed
+    assert "passes the bound" in case.judge(replace(best, upper_bound=best.information - 1e-3)).broken

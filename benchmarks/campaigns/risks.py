@@ -72,3 +72,15 @@ class Simulated(NamedTuple):
             return np.column_stack([at(point, int(np.clip(np.log2(draws), 4, 13))) for point in points])
 
         return risk
+
+
+class Design(NamedTuple):
+    """A model, a sample size, and the way to their truth."""
+
+    label: str
+    family: Callable[..., Any]
+    ranges: dict[str, tuple[float, float]]
+    n: int
+    truth: Summed | Simulated
+    known_priors: dict[str, Any] = {}  # noqa: RUF012 (never changed)
+    grid_sizes: tuple[int, ...] = ()  # of each parameter, where the design calls for a given grid

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import optimize
 
 import refprior as rp
-from benchmarks.campaigns import sampled_models
+from benchmarks.campaigns import simulated_models as simulated
+from benchmarks.campaigns import summed_models as summed
 from benchmarks.campaigns.quantities import pick
 from benchmarks.campaigns.risks import Risk
 from benchmarks.campaigns.verdict import Verdict
@@ -18,6 +19,28 @@ FINALISTS = 4  # the highest points of the scan, which are looked at again
 FAINTEST = 1e-9  # atoms below this weight are left out of the information, but not out of the marginal
 GRID_SIZES = {1: (2, 5, 12, 40), 2: (2, 6)}  # by the number of parameters
 MOST_PRICE = 1e3  # of a unit of the cost, which runs from 0 to 1
+
+KINDS = [
+    summed.hidden_mean,
+    summed.hidden_scale,
+    summed.many_bernoulli,
+    summed.many_poisson,
+    summed.censored_exponential,
+    summed.multivariate_normal,
+    summed.multinomial,
+    summed.hidden_mean_and_scale,
+    summed.shared_offset,
+    simulated.cauchy,
+    simulated.student,
+    simulated.weibull,
+    simulated.normal_curve,
+    simulated.threshold,
+    simulated.window,
+    summed.far_apart,
+    summed.rare_counts,
+    summed.ellipse,
+    summed.shifted_exponential,
+]
 
 
 def _lattice(axes: list[np.ndarray]) -> np.ndarray:
@@ -33,7 +56,7 @@ class Case:
 
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        self.design = design = sampled_models.ALL[seed % len(sampled_models.ALL)](rng)
+        self.design = design = KINDS[seed % len(KINDS)](rng)
         self._low, self._high = np.array(list(design.ranges.values()), float).T
         self.options: dict[str, Any] = {"seed": seed}
         self.label = f"{design.label}, n={design.n}"

@@ -14,7 +14,7 @@ from refprior.arrays import TINY, Array, evenly
 from refprior.channel.base import Channel
 from refprior.optimum.bound import Found
 from refprior.optimum.task import Prior, Task
-from refprior.solvers.problem import Problem, certify
+from refprior.solvers.problem import Problem, affordable, best_price, certify
 
 if TYPE_CHECKING:
     from refprior.channel.sampled import Sampled
@@ -49,7 +49,9 @@ def estimated_bound(check: Task, prior: Prior, search: Callable[[Prior], Found],
     if found.gap <= tol:
         return found
     nudged = _nudged(check, prior, contenders, tol)
-    return found if nudged is None else _with_margin(check, search(nudged), tol)[0]
+    if nudged is None:
+        return found
+    return min(found, _with_margin(check, search(nudged), tol)[0], key=lambda each: each.gap)
 
 
 def _with_margin(check: Task, found: Found, tol: float) -> tuple[Found, _Contenders]:
@@ -63,7 +65,15 @@ def _with_margin(check: Task, found: Found, tol: float) -> tuple[Found, _Contend
     margins = np.maximum(_OWN_ERRORS * errors[1:] - _STATED_ERRORS * errors[0], 0)
     polish = peaks.ceiling - peaks.values.max()
     ceilings = peaks.values[chosen] + polish + margins
-    return Found(prior, peaks._replace(ceiling=float(ceilings.max()))), _Contenders(channel, ceilings)
+    highest = ceilings.max()
+    if (excess := check.study.excess(np.vstack([peaks.points, prior.points]))) is not None:
+        # Any price gives a bound, and a higher one takes the margins off costly peaks. No point that was left out
+        # can pass the old ceiling, raised as much as the cheapest point is.
+        lines = np.append(ceilings, peaks.ceiling)
+        slopes = np.append(excess[chosen], excess.min())
+        repriced = lines - best_price(lines, slopes) * slopes
+        ceilings, highest = repriced[:-1], repriced.max()
+    return Found(prior, peaks._replace(ceiling=float(highest))), _Contenders(channel, ceilings)
 
 
 def _nudged(check: Task, prior: Prior, contenders: _Contenders, tol: float) -> Prior | None:
@@ -95,10 +105,13 @@ def _nudged(check: Task, prior: Prior, contenders: _Contenders, tol: float) -> P
 
 
 def _reweighed(check: Task, prior: Prior, positive: Array) -> Prior | None:
-    """The prior with its positive weights replaced, unless that would break the budget."""
+    """The prior with its positive weights replaced, and tilted back within the budget; None if nothing is under it."""
     weights = prior.weights.copy()
     weights[weights > 0] = positive
     excess = check.study.excess(prior.points)
     if excess is not None and weights @ excess > 0:
-        return None
+        own = excess[weights > 0]
+        if own.min() >= 0:
+            return None
+        weights[weights > 0] = affordable(positive, own)
     return prior._replace(weights=weights, certificate=certify(Problem(prior.channel, excess), weights))
