@@ -59,7 +59,9 @@ class Survey:
     @cached_property
     def summits(self) -> Summits:
         places, widths = self._rough_places
-        chosen = evenly(np.argsort(self._field.values(places)), _SUSPECTS)
+        # Where a place is known most closely, a pole there stands out most from the rest of the quantity.
+        closest = np.argsort(widths)[: max(len(widths) // 4, _SUSPECTS)]
+        chosen = evenly(closest[np.argsort(self._field.values(places[closest]))], _SUSPECTS)
         return Summits(self._field, places[chosen], widths[chosen])
 
     @cached_property
