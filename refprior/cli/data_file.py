@@ -40,6 +40,8 @@ def read_columns(path: Path, columns: list[Any]) -> DataFile:
     if layout.cells.separator == "," and len(heading) <= 1:
         body = _with_decimal_commas(layout, body, chosen)
     _require_within_heading(layout, body, heading)
+    if layout.cells.separator == " ":
+        _require_full_rows(layout, body)
     chosen = chosen or sorted({column for row in body[:_SAMPLE_ROWS] for column in numeric_columns(row.cells)})
     values = np.column_stack([_column(layout, body, column) for column in chosen or [0]])
     count = summaries.observations(layout, body, values, chosen)
@@ -88,6 +90,13 @@ def _require_within_heading(layout: Layout, body: list[Row], heading: list[str])
         if len(cells) > len(heading) and (by_commas or numeric_columns(cells[len(heading) :])):
             cause = "has a number a comma in it?" if by_commas else "give each column a heading"
             raise layout.cells.error(line, f"{len(cells)} cells under {len(heading)} headings: {cause}")
+
+
+def _require_full_rows(layout: Layout, body: list[Row]) -> None:
+    """Between spaces a missing cell leaves no trace, and those after it move into other columns."""
+    for line, cells in body:
+        if len(cells) < layout.shape.width:
+            raise layout.cells.error(line, f"{len(cells)} cells, where the other rows have {layout.shape.width}")
 
 
 def _column(layout: Layout, body: list[Row], column: int) -> Array:

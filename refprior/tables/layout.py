@@ -75,11 +75,16 @@ class Layout:
         if blanks and blanks[-1] < last.line:  # a blank line sets the titles off from the table
             above = [row for row in above if row.line > blanks[-1]]
         for row in above:
-            if row is last or (row in candidates and not words.is_phrase(row.cells[0])):
+            if row is last or (row in candidates and not self._is_prose(row, last)):
                 return row
             if self._may_be_data(row) and self.shape.spans(row.cells) and not self._is_hashed(row):
                 break
         return None
+
+    def _is_prose(self, row: Row, below: Row) -> bool:
+        """Whether a row starts with a phrase, or has a sentence's commas, each before a space, unlike a row below."""
+        has_commas = ", " in self.cells.text(row.line) and ", " not in self.cells.text(below.line)
+        return words.is_phrase(row.cells[0]) or (has_commas and self.cells.separator == ",")
 
     def _can_be_heading(self, row: Row) -> bool:
         if not self.shape.spans(row.cells) or self._is_hashed(row) or self._is_rule(row) or _is_units(row):

@@ -51,7 +51,8 @@ class Shape:
             return any(words.is_missing(cell) or words.starts_with_number(cell) for cell in lone)
         if self.has_empty_corner(cells) and not any(map(words.is_missing, entries)):
             return bool(numeric_columns(entries))
-        return not entries or self._may_be_entries(entries)
+        all_alike = len(entries) > 1 and len(set(entries)) == 1  # as marks of missing values are, and names are not
+        return not entries or all_alike or self._may_be_entries(entries)
 
     def _may_be_entries(self, entries: list[str]) -> bool:
         return any(map(words.resembles_value, entries))

@@ -42,7 +42,7 @@ def observations(layout: Layout, body: list[Row], values: Array, columns: list[i
         layout: the table, which notes a total that is left out.
         body: its rows.
         values: their numbers, a row each.
-        columns: the places of those numbers; the other cells are labels.
+        columns: the places of those numbers. A row with no other cell has no label.
 
     Raises:
         InputError: for any other row whose label and place, or label and values, show it to be a summary.

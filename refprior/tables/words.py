@@ -20,7 +20,16 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 
 def number(cell: str) -> float | None:
     """The value of a decimal with a point or a comma, a percentage or a fraction; None for any other text."""
-    if "_" in cell or not (match := _FORMULA.fullmatch(cell.strip().translate(_MARKS))):
+    if "_" in cell:
+        return None
+    try:
+        return float(cell)
+    except ValueError:
+        return _formula(cell)
+
+
+def _formula(cell: str) -> float | None:
+    if not (match := _FORMULA.fullmatch(cell.strip().translate(_MARKS))):
         return None
     try:
         return float(match["top"]) / float(match["bottom"] or (100 if match["percent"] else 1))

@@ -61,6 +61,8 @@ def test_an_unreadable_first_value_is_not_taken_for_a_heading(saved, cell):
         ("y / 4.1 / #5.2 / 6.3", [], "line 3: .* start it with '# '"),
         ("y /  / pending /  / 5.2 /  / 6.3", [], "line 3: column 1 has 'pending'"),
         ("id,y / A, / B,5.2", [], "line 2: column 2 has an empty cell"),
+        ("a,lost,lost / b,1,2", [], "line 1: column 2 has 'lost'"),
+        ("a b c / 1 3 / 1 2 3 / 4 5 6", ["b"], "line 2: 2 cells, where the other rows have 3"),
         ("y / <0.5 / <0.5", [], "line 2: column 1 has '<0.5'"),
     ],
 )
@@ -89,6 +91,7 @@ def test_data_that_are_refused(saved, text, columns, message):
         ("Title; / id;y / A;4,1 / ; / B;5,2 / id;y / C;6,3 / Total;15,6", ["y"], [1, 4, 6, 8]),
         ("| id | y | / |---|---| / | A | 4.1 | / | B | 5.2 | / | C | 6.3 |", ["y"], [2]),
         ("id y / ------ / A 4.1 / B 5.2 / C 6.3 / ------", [], [1, 2, 6]),
+        ("Dose study, March / id,y / A,4.1 / B,5.2 / C,6.3", [], [1, 2]),
         ("who,y / Min,4.1 / Max,5.2 / SD,6.3", ["y"], []),
         ("skill,y / average,4.1 / good,5.2 / average,6.3", ["y"], []),
     ],
