@@ -108,12 +108,14 @@ def _rise(values: Array, best: Array) -> Array:
     """The most that a peak can stand above the best of even samples.
 
     The chord on either side of the part that holds the tip bounds it. So the largest of the four nearest chords
-    can be left out, and must be: it may span a jump, which no zooming shrinks.
+    can be left out, and must be: it may span a jump, which no zooming shrinks. A best sample at an end has no
+    chord beyond it, and there all four count.
     """
     first = np.clip(best - 2, 0, _PARTS - 4)
     nearest = np.take_along_axis(values, first[:, None] + np.arange(5), axis=1)
     chords = np.sort(np.abs(np.diff(nearest)))
-    return CHORDS_TO_TIP * chords[:, -2]
+    at_an_end = (best == 0) | (best == _PARTS)
+    return CHORDS_TO_TIP * np.where(at_an_end, chords[:, -1], chords[:, -2])
 
 
 def moved(points: Array, axes: Array | int, places: Array) -> Array:
