@@ -37,6 +37,7 @@ _BATCH = 2048  # lines that are worked on at once
 _GRADIENTS = 256  # that the direction is chosen by
 _GRADIENT_STEP = 0.3  # standard deviations: wide enough to see a step
 _CANDIDATES = 256  # directions
+_SKEW = 0.3  # off the best direction, so that lines also cross a step or pole too weak to have shown in the normals
 _GRAZING = 0.02  # a cosine below which one direction is as bad as another
 
 
@@ -178,10 +179,18 @@ def _axes(field: Field, centre: Array, root: Array, rng: np.random.Generator) ->
     steepness = np.log(np.abs(cosines) + _GRAZING).mean(0)
     monotony = np.abs(np.sign(cosines).mean(0))
     direction = candidates[np.argmax(steepness + monotony / 2)]
-    others = np.linalg.svd(direction[None])[2][1:].T
+    askew = _across(direction).sum(1)
+    direction = direction + _SKEW * askew / (np.linalg.norm(askew) or 1)
+    direction /= np.linalg.norm(direction)
+    others = _across(direction)
     across = normals @ others
     by_importance = np.linalg.eigh(across.T @ across)[1][:, ::-1]
     return np.column_stack([direction, others @ by_importance])
+
+
+def _across(direction: Array) -> Array:
+    """Orthonormal columns at right angles to a direction."""
+    return np.linalg.svd(direction[None])[2][1:].T
 
 
 def _normals(field: Field, centre: Array, root: Array, rng: np.random.Generator) -> Array:
