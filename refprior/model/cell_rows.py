@@ -66,27 +66,28 @@ def cell_roots(kind: type[ProbabilityFamily], cells: Cells, jacobian: Cells, the
     if jacobian.exponent is not None:
         slopes = slopes + cells.mantissa[..., None] * jacobian.exponent
 
-    def root(mantissa: Value) -> Root:
+    def root(mantissa: Value, slopes: Value) -> Root:
         if issubclass(kind, TwoCells):
             return _two_cells(cells._replace(mantissa=mantissa), slopes, kind.information_power)
         return _many_cells(cells._replace(mantissa=mantissa), slopes)
 
     if cells.noise is None:
-        exact = root(cells.mantissa)
+        exact = root(cells.mantissa, slopes)
         return exact, exact
-    likely, least = _within_rounding(cells, slopes, theta)
-    return root(likely), root(least)
-
-
-def _within_rounding(cells: Cells, slopes: Value, theta: Value) -> tuple[Value, Value]:
-    """Each mantissa, kept above its rounding error where it still moves; and the least that it may truly be."""
+    error = jax.lax.stop_gradient(cells.noise) * jnp.finfo(slopes.dtype).eps
     reach = jnp.abs(slopes) @ jnp.where(theta == 0, 1, jnp.abs(theta))
-    lost = (cells.noise > _AMPLIFIED * reach) & (reach > 0)
-    error = jax.lax.stop_gradient(cells.noise) * jnp.finfo(reach.dtype).eps
-    likely = jnp.maximum(cells.mantissa, error)
+    lost = cells.noise > _AMPLIFIED * reach
+    gone = lost & (cells.mantissa <= error)
+    # Its true row is of the order of √ε, or less, unless the link just touches 0 or 1 here.
+    likely = root(cells.mantissa, jnp.where(gone[..., None], 0, slopes))
+    if cells.exponent is not None:
+        # A formula of exponentials never stops moving: its slope has cancelled as its value has.
+        stalled = gone & (reach == 0)
+        slopes = jnp.where(stalled[..., None], error[..., None], slopes)
+        reach = jnp.where(stalled, error, reach)
     # A tail falls by fewer than _AMPLIFIED e-folds as a parameter changes by its own size, or it would underflow.
-    least = jnp.where(cells.mantissa > 2 * error, cells.mantissa - error, jnp.minimum(error / 2, reach / _AMPLIFIED))
-    return jnp.where(lost, likely, cells.mantissa), jnp.where(lost, least, cells.mantissa)
+    least = jnp.where(gone, jnp.minimum(error, reach / _AMPLIFIED), cells.mantissa - error)
+    return likely, root(jnp.where(lost, least, cells.mantissa), slopes)
 
 
 def _over_root(slopes: Value, divisor: Value) -> Value:

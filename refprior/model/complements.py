@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from refprior.arrays import Value
 from refprior.model import graph
 from refprior.model.polynomial import Atom, Polynomial
-from refprior.model.scaled import Scaled, log_one_minus, one_minus_exp, where
-from refprior.model.sigmoids import SIGMOIDS
+from refprior.model.scaled import Scaled, log_one_minus, one_minus_exp, sigmoid_tails, where
 
 
 def _link(value: Callable[[], Scaled], complement: Callable[[], Scaled], *operands: Polynomial) -> Polynomial:
@@ -25,8 +24,8 @@ def collapsed(formula: Polynomial) -> Polynomial:
 
 
 def sigmoid(name: str, argument: Value) -> Polynomial:
-    logs = cache(lambda: SIGMOIDS[name].logs(argument))
-    return Polynomial.of(Atom(lambda: Scaled.of_log(logs()[0]), lambda: Scaled.of_log(logs()[1]), (name, argument)))
+    tails = cache(lambda: sigmoid_tails(name, argument))
+    return Polynomial.of(Atom(lambda: tails()[0], lambda: tails()[1], (name, argument)))
 
 
 def exponential(value: Value, formula: Polynomial) -> Polynomial:
@@ -39,6 +38,26 @@ def exponential(value: Value, formula: Polynomial) -> Polynomial:
 def quotient(top: Polynomial, bottom: Polynomial) -> Polynomial:
     divisor = cache(bottom.evaluate)
     return _link(lambda: top.evaluate() / divisor(), lambda: (bottom - top).evaluate() / divisor(), top, bottom)
+
+
+def share(terms: Polynomial, shape: tuple[int, ...], axes: tuple[int, ...]) -> Polynomial:
+    """Each of an array of terms over their sum along some axes, as in a softmax."""
+
+    def total(numbers: Scaled) -> Scaled:
+        return numbers.sum(axes).map(lambda part: jnp.expand_dims(part, axes))
+
+    @cache
+    def value() -> Scaled:
+        numbers = terms.evaluate().broadcast(shape)
+        return numbers / total(numbers)
+
+    def complement() -> Scaled:
+        plain = value().value()
+        leads = (plain > 0.5) & ((plain > 0.5).sum(axes, keepdims=True) == 1)
+        others = total(where(leads, Scaled(0.0), value()).broadcast(shape))
+        return where(leads, others, Scaled(1 - plain))
+
+    return _link(value, complement, terms)
 
 
 def extreme(first: Polynomial, second: Polynomial, largest: bool) -> Polynomial:

@@ -15,13 +15,10 @@ import numpy as np
 from refprior.arrays import Array, Value, blocks
 from refprior.compiled import Batched
 from refprior.errors import InputError
-from refprior.model.cell_rows import Cells, Predictor, cell_roots, predictor_root
+from refprior.model.closed_root import closed_roots
 from refprior.model.digits import lost_digits
 from refprior.model.geometry import Geometry
-from refprior.model.graph import with_safe_powers
 from refprior.model.law import Law
-from refprior.model.link import Group
-from refprior.model.probability import ProbabilityFamily, TwoCells
 from refprior.model.root import UNROLLED, Root, eliminated, heaviest_rows_volume, is_plainly_singular
 
 DEAR = 10_000  # the cost of a point from which a density is only ever read from a table
@@ -39,28 +36,10 @@ class Fisher:
         self.traceable = not (geometry.laws or geometry.joints)
         self.cost = 1 if self.traceable else 100 * max(len(geometry.laws), 1)  # of a point, roughly
         self._weighted = any(group.has_tails for group in geometry.closed)
-        self._may_lose_digits = any(group.may_lose_digits for group in geometry.closed)
+        self.may_lose_digits = any(group.may_lose_digits for group in geometry.closed)
 
     def _traced_roots(self, theta: Value) -> tuple[Root, Root]:
-        """The rows of the closed-form families; and as they could be instead, if probabilities have lost digits."""
-        families: list[Any] = []
-
-        def arguments(point: Value) -> tuple[Any, Any]:
-            families[:] = self.link.distributions(point)
-            values = [_differentiated(families[group.index]) for group in self.geometry.closed]
-            return values, values
-
-        jacobians, values = jax.jacfwd(with_safe_powers(arguments), has_aux=True)(theta)
-        pairs = [(Root(jnp.zeros((0, self.size))),) * 2]
-        for group, value, jacobian in zip(self.geometry.closed, values, jacobians, strict=True):
-            if isinstance(value, Predictor):
-                pairs.append((predictor_root(families[group.index].spelling, value, jacobian),) * 2)
-            elif issubclass(group.kind, ProbabilityFamily):
-                pairs.append(cell_roots(group.kind, value, jacobian, theta))
-            else:
-                pairs += [(Root(rows),) * 2 for rows in _family_rows(group, value, jacobian)]
-        likely, possible = zip(*pairs, strict=True)
-        return Root.stacked(likely), Root.stacked(possible)
+        return closed_roots(self.link, self.geometry.closed, theta)
 
     def _batched(self, function: Any) -> Batched:
         return Batched(function, self.link.width * self.size / 4)
@@ -70,7 +49,7 @@ class Fisher:
         def packed(theta: Value) -> Value:
             likely, possible = self._traced_roots(theta)
             weights = [likely.log_weights] if self._weighted else []
-            return jnp.column_stack([likely.rows, *[possible.rows] * self._may_lose_digits, *weights])
+            return jnp.column_stack([likely.rows, *[possible.rows] * self.may_lose_digits, *weights])
 
         return self._batched(packed)
 
@@ -81,7 +60,7 @@ class Fisher:
             return numerical[0], numerical[0]
         packed = self._closed_roots(theta)
         likely = Root(packed[..., : self.size], packed[..., -1] if self._weighted else None)
-        possible = likely._replace(rows=packed[..., self.size : 2 * self.size]) if self._may_lose_digits else likely
+        possible = likely._replace(rows=packed[..., self.size : 2 * self.size]) if self.may_lose_digits else likely
         return Root.stacked([*numerical, likely]), Root.stacked([*numerical, possible])
 
     def root(self, theta: Array) -> Root:
@@ -110,7 +89,7 @@ class Fisher:
         def packed(theta: Value) -> Value:
             likely, possible = self._traced_roots(theta)
             scales, sure = likely.quick_log_scales()
-            if self._may_lose_digits:
+            if self.may_lose_digits:
                 sure &= jnp.allclose(possible.rows, likely.rows, rtol=_SAFE_CHANGE, atol=0)
             return jnp.append(scales, sure)
 
@@ -146,7 +125,7 @@ class Fisher:
     @np.errstate(all="ignore")
     def _quick_log_volume(self, theta: Array) -> tuple[Array, Array]:
         """½ log det I without elimination, and where it is sure to be right."""
-        if self.size <= UNROLLED or not self._weighted or self._may_lose_digits:
+        if self.size <= UNROLLED or not self._weighted or self.may_lose_digits:
             quick = self._quick_log_scales(theta)
             return quick[:, :-1].sum(1), quick[:, -1] == 1
         volumes = np.empty(len(theta))
@@ -170,7 +149,7 @@ class Fisher:
 
     @property
     def _can_go_wrong(self) -> bool:
-        return self.size > 1 or self._may_lose_digits
+        return self.size > 1 or self.may_lose_digits
 
     def verify(self, theta: Array, masses: Array | None = None) -> None:
         """Refuse points at which rounding has spoilt the determinant.
@@ -194,7 +173,7 @@ class Fisher:
 
     def verify_entries(self, theta: Array) -> None:
         """Refuse a point, given as one row, at which a probability's lost digits spoil the matrix itself."""
-        if self._may_lose_digits and self.cost < DEAR:
+        if self.may_lose_digits and self.cost < DEAR:
             likely, possible = (np.square(root.dense()).sum(1) for root in self._root_pair(theta))
             if not np.allclose(possible, likely, rtol=TOLERANCE, atol=0):
                 raise lost_digits("the Fisher information", self.link.space.describe(theta[0]))
@@ -223,33 +202,6 @@ def nearly_singular(what: str, where: str) -> InputError:
         "lies far from 0",
         "likelihood",
     )
-
-
-def _differentiated(family: Any) -> Any:
-    """The arrays in which a closed-form family knows its information."""
-    if isinstance(family, TwoCells) and family.spelling != "p":
-        return Predictor.of(family)
-    return Cells.of(family) if isinstance(family, ProbabilityFamily) else [a.ravel() for a in family.arguments()]
-
-
-def _family_rows(group: Group, values: list[Value], slopes: list[Value]) -> list[Value]:
-    """The family's own root times the Jacobian of its arguments."""
-    pairs = zip(values, group.kind.domains, strict=True)
-    values = [jnp.maximum(value, 0) if domain.low == 0 else value for value, domain in pairs]
-    rows = []
-    for row in group.kind.fisher_root(*values) or []:
-        terms = [
-            _times(entry[:, None], slope)
-            for entry, slope, varies in zip(row, slopes, group.varies, strict=False)
-            if varies and not isinstance(entry, float)
-        ]
-        rows += [sum(terms[1:], terms[0])] if terms else []
-    return rows
-
-
-def _times(entry: Value, slope: Value) -> Value:
-    """A component that has stopped moving tells nothing, even where its family's information is infinite."""
-    return jnp.where(slope == 0, jnp.where(jnp.isinf(entry), 0, entry), entry) * slope
 
 
 def _squaring_error(roots: Array) -> Array:

@@ -36,6 +36,8 @@ class Root(NamedTuple):
     @classmethod
     def stacked(cls, roots: Sequence["Root"]) -> "Root":
         """The root of the sum of their matrices."""
+        if len(roots) == 1:
+            return roots[0]
         xp = namespace(*(root.rows for root in roots))
         rows = xp.concatenate([root.rows for root in roots], axis=-2)
         if all(root.log_weights is None for root in roots):
@@ -150,7 +152,9 @@ def heaviest_rows_volume(root: Root) -> tuple[Array, Array]:
     sure = np.isfinite(log_determinants)
     inverse = np.linalg.inv(np.where(sure[:, None, None], rows[:, :size], np.eye(size)))
     others = rows[:, size:] @ inverse
-    others *= np.exp(weights[:, size:, None] - weights[:, None, :size])
+    lightest = weights[:, size - 1 : size]
+    others *= np.exp(weights[:, size:] - lightest)[:, :, None]
+    others *= np.exp(lightest - weights[:, :size])[:, None]
     sure &= np.maximum(np.linalg.norm(inverse, axis=(1, 2)), np.linalg.norm(others, axis=(1, 2))) < _SAFE_INVERSE
     rest = np.linalg.slogdet(np.eye(size) + others.mT @ others).logabsdet / 2
     return weights[:, :size].sum(1) + log_peaks.sum(1) + log_determinants + rest, sure

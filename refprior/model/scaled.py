@@ -152,14 +152,15 @@ def log_one_minus(x: Scaled) -> Scaled:
 
 def logistic_tails(z: Value) -> tuple[Scaled, Scaled]:
     """expit(z) and 1 - expit(z)."""
-    return _tails("logit", z)
+    return sigmoid_tails("logit", z)
 
 
 def normal_tails(z: Value) -> tuple[Scaled, Scaled]:
     """Φ(z) and 1 - Φ(z)."""
-    return _tails("probit", z)
+    return sigmoid_tails("probit", z)
 
 
-def _tails(sigmoid: str, z: Value) -> tuple[Scaled, Scaled]:
+def sigmoid_tails(sigmoid: str, z: Value) -> tuple[Scaled, Scaled]:
+    """F(z) and 1 - F(z), for the sigmoid of this name."""
     lower, upper = SIGMOIDS[sigmoid].logs(jnp.asarray(z, dtype=float))
     return Scaled.of_log(lower), Scaled.of_log(upper)

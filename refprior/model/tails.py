@@ -42,6 +42,7 @@ class _Node:
         formula: the same, up to broadcasting.
         moves: whether it depends on the parameters.
         operation: the name of the operation that made it from ``operands``.
+        axes: those that it ran over, if it is a reduction.
     """
 
     value: Value
@@ -49,6 +50,7 @@ class _Node:
     moves: bool
     operation: str = ""
     operands: tuple["_Node", ...] = ()
+    axes: tuple[int, ...] = ()
 
 
 def formulas(function: Callable[[Mapping[str, Value]], list[Value]], values: Mapping[str, Value]) -> list[Polynomial]:
@@ -82,6 +84,7 @@ def _dtype(value: Value) -> Any:
 def _step(equation: JaxprEqn, operands: list[_Node]) -> list[_Node]:
     moves = any(operand.moves for operand in operands)
     too_deep = any(operand.formula.depth >= _DEEPEST for operand in operands)
+    axes = equation.params.get("axes", ())
     nodes = []
     for index, value in enumerate(graph.apply(equation, [operand.value for operand in operands])):
         formula = None
@@ -91,7 +94,7 @@ def _step(equation: JaxprEqn, operands: list[_Node]) -> list[_Node]:
                 formula = _link(equation, operands) or _moved(equation, operands, index, value)
         if formula is None:
             formula = _rounded(value) if moves else _exact(value)
-        nodes.append(_Node(value, formula, moves, equation.primitive.name, tuple(operands)))
+        nodes.append(_Node(value, formula, moves, equation.primitive.name, tuple(operands), axes))
     return nodes
 
 
@@ -158,6 +161,8 @@ def _link(equation: JaxprEqn, operands: list[_Node]) -> Polynomial | None:
             return complements.exponential(first.value, first.formula)
         case "expm1":
             return complements.exponential(first.value, first.formula) - one
+        case "div" if parts[0].links and (axes := _axes_of_own_sum(*operands)):
+            return complements.share(first.formula, np.shape(first.value), axes)
         case "div" if parts[0].links or parts[1].links or parts[0].terms.keys() & parts[1].terms.keys():
             return complements.quotient(*parts)
     if not any(part.links for part in parts):
@@ -177,6 +182,17 @@ def _link(equation: JaxprEqn, operands: list[_Node]) -> Polynomial | None:
             shape, axes = np.shape(first.value), equation.params["axes"]
             return complements.mean(first.formula, shape, axes).times(float(prod(shape[axis] for axis in axes)))
     return None
+
+
+def _axes_of_own_sum(top: _Node, bottom: _Node) -> tuple[int, ...]:
+    """The axes over which ``top`` was summed, if ``bottom`` is that sum, lined up with it."""
+    total = bottom
+    while total.operation in ("broadcast_in_dim", "reshape"):
+        total = total.operands[0]
+    if total.operation != "reduce_sum" or total.operands[0] is not top:
+        return ()
+    kept = tuple(1 if axis in total.axes else length for axis, length in enumerate(np.shape(top.value)))
+    return total.axes if np.shape(bottom.value) in (kept, ()) else ()
 
 
 def _erf_within_ndtr(operands: list[_Node]) -> _Node | None:

@@ -54,7 +54,8 @@ def _root_at(model: Model, values: dict[str, Any]) -> tuple[Fisher, Array]:
     root = _at_limits(fisher, space, fisher.roots, lambda roots: ~roots.any((1, 2)))(theta)[0]
     if np.isnan(root).any():
         raise InputError(f"the Fisher information cannot be worked out at {space.describe(theta[0])}")
-    fisher.verify_entries(theta)
+    if not (fisher.may_lose_digits and root.any() and not fisher.roots(theta).any()):  # unless it is a limit
+        fisher.verify_entries(theta)
     if error := fisher.geometry.sampling_error(None if model.priors else theta):
         warnings.warn(f"the Fisher matrix is a Monte Carlo mean, which is good to about {error:.1%}", stacklevel=3)
     return fisher, root[:, [space.names.index(name) for name in model.names]]
@@ -155,7 +156,15 @@ def jeffreys_formula(fisher: Fisher, space: Space, scanner: Scanner | None = Non
     require_identified(fisher, space, between_marks)
     rows = _at_limits(fisher, space, fisher.log_volume, np.isneginf)
     traced = fisher.traced_log_volume if fisher.traceable else None
-    formula = Formula(space, rows, traced, marks=marks, error=fisher.geometry.prior_error, verify=fisher.verify)
+
+    def verify(theta: Array, masses: Array | None) -> None:
+        """A value that is a limit does not rest on the digits at its own point."""
+        if len(space) == 1 and fisher.traceable and fisher.may_lose_digits:
+            own = ~np.isneginf(fisher.log_volume(theta)) | np.isneginf(rows(theta))
+            return fisher.verify(theta[own], None if masses is None else masses[own])
+        return fisher.verify(theta, masses)
+
+    formula = Formula(space, rows, traced, marks=marks, error=fisher.geometry.prior_error, verify=verify)
     return tabled_if_dear(formula, fisher.cost)
 
 

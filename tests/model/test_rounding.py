@@ -5,13 +5,11 @@ import jax.numpy as jnp
 import mpmath as mp
 import numpy as np
 import pytest
-from jax.scipy.special import expit, gammainc
+from jax.scipy.special import expit, ndtr
 from scipy import special
 
 import refprior as rp
-from refprior.model.digits import require_digits
 from refprior.model.graph import with_safe_powers
-from refprior.model.link import Link
 from refprior.smooth.jeffreys import fisher_of
 
 R = (-np.inf, np.inf)
@@ -39,17 +37,17 @@ def exact_powers(x):
 
 @pytest.mark.parametrize("size", [9, pytest.param(11, marks=pytest.mark.slow)])
 def test_a_sloppy_determinant_is_right_or_refused(size):
-    fisher = fisher_of(powers(size))
+    prior = rp.jeffreys(powers(size))
     rng = np.random.default_rng(size)
     outcomes = set()
     for x in rng.random((30, size)) ** rng.uniform(0.05, 5, (30, 1)):
         try:
-            fisher.verify(x[None])
+            found = prior.logpdf(**dict(zip(prior.names, x, strict=True))) + (prior.log_normaliser or 0)
         except rp.InputError as error:
             assert "rounding" in str(error)
             outcomes.add("refused")
         else:
-            assert fisher.log_volume(x[None])[0] == pytest.approx(exact_powers(x), abs=3e-5)
+            assert found == pytest.approx(exact_powers(x), abs=3e-5)
             outcomes.add("right")
     assert outcomes == {"right", "refused"}
 
@@ -79,10 +77,10 @@ def test_a_covariate_far_from_0():
         rp.cramer_rao(regression(1.7e13), 1, a=1, b=2)
 
 
-@pytest.mark.parametrize("size", [2, pytest.param(4, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [2, pytest.param(7, marks=pytest.mark.slow)])
 def test_separated_data_keep_the_density_and_its_gradient(size):
     rng = np.random.default_rng(0)
-    design = np.column_stack([np.ones(7), rng.normal(size=(7, size - 1))])
+    design = np.column_stack([np.ones(10), rng.normal(size=(10, size - 1))])
     design[0, 1:] = 1e-17
     design = np.vstack([design, design[:4]])  # repeated doses
     fisher = fisher_of(vector_model(lambda beta: rp.Bernoulli(expit(design @ beta)), size, R))
@@ -93,12 +91,12 @@ def test_separated_data_keep_the_density_and_its_gradient(size):
         return half_log_determinant(mp.diag(weights) * rows)
 
     traced = jax.jit(jax.value_and_grad(fisher.traced_log_volume))
-    for scale in (1, 75, 1000):
+    for scale in (1, 75, 500):
         beta = np.append(0.3, scale * rng.normal(size=size - 1))
         fisher.verify(beta[None])
         with jax.enable_x64(True):
             value, slope = traced(beta)
-        with mp.workdps(50 + 2 * scale):
+        with mp.workdps(50 + 4 * scale):
             step = mp.mpf(10) ** -15
             here = exact(beta)
             slopes = [float((exact(beta + step * unit) - here) / step) for unit in np.eye(size)]
@@ -107,17 +105,40 @@ def test_separated_data_keep_the_density_and_its_gradient(size):
         assert np.array(slope) == pytest.approx(slopes, abs=1e-9)
 
 
+def erlang(z):
+    return 1 - jnp.exp(-z) * (1 + z)
+
+
+def opaque(p):
+    """The same number, by a step through which its complement cannot be followed."""
+    return jnp.abs(p)
+
+
 def test_a_formula_that_has_lost_a_tail_points_to_logit():
-    model = rp.Model(lambda b: rp.Binomial(np.array([400, 1]), gammainc(2.0, b * np.array([1, 30]))), b=(0.1, 50))
-    link = Link.of(model)
-    require_digits(link, [np.array([[400.0, 0]])], np.array([[0.3]]), np.ones(1))
-    require_digits(link, [np.array([[400.0, 1]])], np.array([[8.0]]), np.ones(1))
-    with pytest.raises(rp.InputError, match="logit="):
-        require_digits(link, [np.array([[400.0, 0]])], np.array([[1.2]]), np.ones(1))
+    model = rp.Model(lambda b: rp.Binomial(np.array([400, 1]), opaque(erlang(b * np.array([1, 30])))), b=(0.1, 50))
     expected = 400 * (8 * np.exp(-8)) ** 2 / (special.gammainc(2, 8) * special.gammaincc(2, 8))
     assert rp.fisher_information(model, b=8).item() == pytest.approx(expected, rel=1e-9)
     with pytest.raises(rp.InputError, match="logit="):
         rp.fisher_information(model, b=45)
+    with pytest.raises(rp.InputError, match="logit="):
+        rp.posterior(model, [[400, 0]], "flat")
+
+
+@pytest.mark.slow
+def test_lost_digits_that_no_answer_needs_are_no_error():
+    x = np.array([-0.2, -0.1, 0, 0.1, 0.2, 2])
+    lossy = rp.Model(lambda b: rp.Bernoulli(opaque(ndtr(b * x))), b=(0, 50))
+    exact = rp.Model(lambda b: rp.Bernoulli(probit=b * x), b=(0, 50))
+    assert rp.posterior(lossy, [[0, 0, 1, 0, 1, 1]]).marginal().median() == pytest.approx(4.995, abs=1e-3)
+    assert rp.solve(lossy, 1).information == pytest.approx(rp.solve(exact, 1).information, abs=1e-8)
+    with pytest.raises(rp.InputError, match="logit="):
+        rp.jeffreys(rp.Model(lambda b: rp.Bernoulli(opaque(expit(b))), b=(30, 50))).marginal().median()
+
+
+def test_a_link_that_touches_1_has_its_limit_there():
+    model = rp.Model(lambda x: rp.Bernoulli(jnp.sin(x) ** 2), x=(0, np.pi / 2))
+    assert rp.jeffreys(model).pdf(x=np.array([0, 1, np.pi / 2])) == pytest.approx(2 / np.pi, rel=1e-5)
+    assert rp.fisher_information(model, x=np.pi / 2).item() == pytest.approx(4, rel=1e-5)
 
 
 def test_an_honest_0_or_1_is_kept():

@@ -54,6 +54,7 @@ SPELLINGS = [
     slow(lambda z: rp.Bernoulli(1 - (1 - expit(z)) ** 5), lambda z: 1 - (1 - logistic(z)) ** 5),
     slow(lambda z: rp.Bernoulli(jnp.clip(expit(z), 0, 1)[::-1][np.array([2, 1, 0])]), logistic),
     slow(lambda z: rp.Bernoulli(expit(z + 1) - expit(z)), lambda z: logistic(z + 1) - logistic(z)),
+    slow(lambda z: rp.Bernoulli(jax.nn.softmax(two(z))[:, 1]), logistic),
     slow(lambda z: rp.Categorical(jax.nn.softmax(two(z))), logistic),
 ]
 
