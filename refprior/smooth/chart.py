@@ -96,7 +96,7 @@ class Chart:
         open_end = _moving_most(coordinates, open_axes[0]) if open_axes else ends.open_end
         blind = np.exp(min(mosaic.log_blind_error - mosaic.log_mass, 0))
         error = misplaced + blind + hidden + refinement.outside() + ends.lost + bulk.doubt + _ROUNDING
-        return cls(rows, bulk, effort, own_error, mosaic, min(float(error) + own_error, 1.0), open_end, ends.beyond)
+        return cls(rows, bulk, effort, own_error, mosaic, min(float(error + own_error), 1.0), open_end, ends.beyond)
 
     @property
     def coordinates(self) -> Coordinates:
