@@ -59,7 +59,7 @@ class Cells:
         """Raise ``csv.Error`` unless the quotes that join these lines are closed, and enclose no other row."""
         list(_reader(lines, self.separator, strict=True))
         numeric = {column for column in numeric_columns(cells) if "\n" not in cells[column]}
-        alone = [next(_reader([line.replace('"', "'")], self.separator), []) for line in lines]
+        alone: list[list[str]] = [next(_reader([line.replace('"', "'")], self.separator), []) for line in lines]
         if sum(len(row) >= len(cells) and numeric <= set(numeric_columns(row)) for row in alone) > 1 and numeric:
             raise csv.Error("the lines that it joins are each a whole row")
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,8 @@ _DEVIATION = r"std?\.? ?dev\.?|std|standard deviation|standardabweichung"
 TOTAL = re.compile(rf"(grand |column |row )?({_SUM}):?", re.IGNORECASE)
 _PLAINLY_SUMMARY = re.compile(rf"(grand )?({_SUM}|{_MEAN}|{_DEVIATION}|median|variance):?", re.IGNORECASE)
 
-Statistic = Callable[..., Array]
-_STATISTICS: dict[str, list[Statistic]] = {
+# For the names of a statistic, the functions of rows and an axis that they may mean.
+_STATISTICS: dict[str, list[Any]] = {
     f"{_SUM}|all|overall": [np.sum, np.mean],
     f"{_MEAN}|media": [np.mean],
     "median": [np.median],
