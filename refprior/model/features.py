@@ -9,9 +9,9 @@ from refprior.arrays import TINY, Array, blocks, product
 
 Field = Callable[[Array], Array]  # one number at each row of box coordinates; NaN where there is none
 
-# Points on each axis, by the number of axes. No point of a square is over 0.0014 of a side from the lattice, nor
-# one of a cube over 0.014, so a bump that is 0.003 or 0.03 across holds a lattice point.
-LATTICE_SIDE = {1: 2**16 + 1, 2: 513, 3: 65, 4: 21}
+# Points on each axis, by the number of axes. No point of a square is over 0.00148 of a side from the lattice, nor
+# one of a cube over 0.0145, so a bump that is 0.003 or 0.03 across holds a lattice point.
+LATTICE_SIDE = {1: 2**16 + 1, 2: 481, 3: 61, 4: 21}
 
 _ROUNDING = 1e-11  # a fourth difference under this share of the values may be rounding error
 _RINGS = (3, 6)  # cells from a feature at which the function should be smooth again; two, as one may cross a neighbour
@@ -56,7 +56,7 @@ def features(field: Field, axes: list[Array], most: int) -> tuple[Array, Array]:
     table = _tabulated(field, axes)
     table = np.where(np.isfinite(table), table, np.nan)
     centres = cells = np.zeros((0, len(axes)))
-    while min(table.shape) > 2 * _RINGS[0] and len(centres) < most:
+    while min(table.shape) > 2 * _RINGS[-1] and len(centres) < most:
         indices = _isolated(_roughness(table))[:most]
         cell = (_at(axes, indices + 1) - _at(axes, indices - 1)) / 2
         known = (np.abs(_at(axes, indices)[:, None] - centres) <= (_REACH + 1) * cell[:, None]).all(2).any(1)
@@ -95,7 +95,7 @@ def _roughness(table: Array) -> Array:
         least = np.minimum(least, np.pad(np.abs(np.diff(table, 2 * _REACH, axis=k)), margins, mode="edge"))
     sizes = np.nan_to_num(np.abs(table))
     noise = _ROUNDING * (sizes + np.median(sizes.ravel()[:: max(table.size // 1000, 1)]))
-    return np.where(least > noise, least, -np.inf)
+    return np.where(np.isnan(least), -np.inf, np.maximum(least, noise))
 
 
 def _isolated(roughness: Array) -> Array:

@@ -11,7 +11,7 @@ from refprior.model.extent import Extent
 from refprior.model.features import LATTICE_SIDE, Field, features
 from refprior.model.geometry import Geometry
 from refprior.model.lines import along
-from refprior.model.signature import Signature
+from refprior.model.signature import Signature, is_featureless
 
 _MOST_WORK = 2**27  # numbers computed for one lattice, about a second's worth: a wider link gets a coarser one
 _FLANK = 2  # cells from a feature's centre to the points on its two sides
@@ -37,7 +37,7 @@ def landmarks_of(geometry: Geometry, extent: Extent, cost: Cost | None, typical:
     size = len(extent.axes)
     found = [Landmarks([np.zeros(0)] * size, typical[:0])]
     # On a line, Fisher distance is all that D depends on. Only against a cost does the link's own shape matter.
-    if size in LATTICE_SIDE and (size > 1 or cost):
+    if size in LATTICE_SIDE and (size > 1 or cost) and not is_featureless(geometry.link):
         signature = Signature(geometry)
         side = min(LATTICE_SIDE[size], int((_MOST_WORK / signature.work) ** (1 / size)))
         found.append(_of_features(signature, [extent.even(k, side) for k in range(size)], typical))

@@ -5,12 +5,13 @@ turned into rows.
 """
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
+from typing import NamedTuple
 
 import numpy as np
 
 from refprior import limits
-from refprior.arrays import Array
+from refprior.arrays import Array, blocks
 from refprior.errors import NotApplicableError
 from refprior.model.cost import Cost
 from refprior.model.extent import Extent
@@ -21,6 +22,8 @@ from refprior.quadrature.axis import Axis
 from refprior.quadrature.panels import subdivide
 
 RESOLUTION = 0.1  # the Fisher distance between neighbouring probes
+_MOST_PARTS = 8  # into which a stretch is cut at once: far points seem too far apart, and a jump never shrinks
+_BLOCK = 2**18  # numbers in the states of the stretches that are cut together, which bounds the memory
 _LAW_WORK = 400  # a distance by quadrature is about as dear as this many arguments
 
 
@@ -66,6 +69,21 @@ class Ruler:
         arc, step = self.position(x), min(0.05, self.length / 8)
         slope = (self.point(arc + step) - self.point(arc - step)) / (2 * step) if step else inf + 0 * x
         return np.clip(slope, 1e-12 * np.abs(x) + 1e-300, (self.x[-1] - self.x[0]) / 8)
+
+
+class _Stretches(NamedTuple):
+    """Intervals of one axis, with the states at their two ends as (intervals, lines, columns)."""
+
+    left: Array
+    right: Array
+    first: Array
+    second: Array
+
+    def only(self, which: Array | slice) -> "_Stretches":
+        return _Stretches(*(array[which] for array in self))
+
+    def in_blocks(self) -> list["_Stretches"]:
+        return [self.only(rows) for rows in blocks(len(self.left), prod(self.first.shape[1:]), _BLOCK)]
 
 
 class Scanner:
@@ -144,40 +162,42 @@ class Scanner:
         return np.maximum(steps, np.abs(there - here).reshape(first.shape[:2]).max(1))
 
     def ruler(self, k: int, n: int) -> Ruler:
+        """Axis k measured for n observations, by cutting the stretches between probes until each is short."""
         x, states = self._probes[k]
         landmarks = [x[[0, -1]], np.intersect1d(self._landmarks.coordinates[k], x)]
         if len(self._axes) == 1:
             landmarks.append(x[_turning_points(states[:, 0, 1:])])
-        starts, lengths = [], []
-        left, right, first, second = x[:-1], x[1:], states[:-1], states[1:]
-        while len(left):
-            steps = self._steps(first, second, n)
-            jump = (steps > RESOLUTION) & (np.nextafter(left, inf) >= right)
+        starts, lengths, count = [], [], len(x)
+        waiting = _Stretches(x[:-1], x[1:], states[:-1], states[1:]).in_blocks()
+        while waiting:
+            stretches = waiting.pop()
+            steps = self._steps(stretches.first, stretches.second, n)
+            jump = (steps > RESOLUTION) & (np.nextafter(stretches.left, inf) >= stretches.right)
             done = (steps <= RESOLUTION) | jump
-            landmarks += [left[jump], right[jump]]
-            starts.append(left[done])
+            landmarks += [stretches.left[jump], stretches.right[jump]]
+            starts.append(stretches.left[done])
             lengths.append(np.minimum(steps[done], 1))
-            # A few parts at a time: the distance between far points overstates, and a jump never shrinks.
-            parts = np.minimum(steps[~done] / RESOLUTION + 1, 8).astype(int)
-            if sum(map(len, starts)) + parts.sum() > 20 * limits.FISHER_LENGTH / len(self._lines.through) ** 0.8:
+            parts = np.minimum(steps[~done] / RESOLUTION + 1, _MOST_PARTS).astype(int)
+            count += (parts - 1).sum()
+            if count > 20 * limits.FISHER_LENGTH / len(self._lines.through) ** 0.8:
                 self._refuse_length(k, n)
-            left, right, first, second = self._split(k, left[~done], right[~done], first[~done], second[~done], parts)
+            if len(parts):
+                waiting += self._split(k, stretches.only(~done), parts).in_blocks()
         order = np.argsort(x_all := np.concatenate(starts))
         arc = np.concatenate([[0], np.cumsum(np.concatenate(lengths)[order])])
         if arc[-1] > limits.FISHER_LENGTH:
             self._refuse_length(k, n)
         return Ruler(np.append(x_all[order], x[-1]), arc, np.unique(np.concatenate(landmarks)))
 
-    def _split(self, k: int, left: Array, right: Array, first: Array, second: Array, parts: Array) -> tuple[Array, ...]:
-        if not len(left):
-            return left, right, first, second
+    def _split(self, k: int, stretches: _Stretches, parts: Array) -> _Stretches:
+        left, right = stretches.left, stretches.right
         place = subdivide(np.arange(len(left) + 1.0), parts)[:-1]
         owner, last = place.astype(int), np.cumsum(parts) - 1
         lefts = np.minimum(left[owner] + (right - left)[owner] * (place - owner), right[owner])
         firsts = self._lines.checked_states(k, lefts)
         rights, seconds = np.roll(lefts, -1), np.roll(firsts, -1, axis=0)
-        rights[last], seconds[last] = right, second
-        return tuple(a[rights > lefts] for a in (lefts, rights, firsts, seconds))
+        rights[last], seconds[last] = right, stretches.second
+        return _Stretches(lefts, rights, firsts, seconds).only(rights > lefts)
 
     def _refuse_length(self, k: int, n: int) -> None:
         name = self._link.space.names[k]

@@ -5,12 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from refprior.arrays import Array, Value, blocks
-from refprior.compiled import Batched
+from refprior.compiled import Batched, trace
+from refprior.model.degree import degree_of
 from refprior.model.geometry import Geometry
 from refprior.model.law import Law
 from refprior.model.link import Group, Link
 
 _OBSERVATIONS = 3  # at which a log density is read: more than one, as it is stationary at some
+_PLAIN_DEGREE = 3  # up to this, the fourth differences by which features are found are all 0
 _LEAST_SCALE = 1e-6  # an argument that is smaller than this at typical points is taken as it is
 
 
@@ -55,6 +57,17 @@ class Signature:
             logs = jax.vmap(family.log_density if family.event_shape else family.log_prob)(observations)
             total += (jnp.where(jnp.isfinite(logs), logs, 0) * rng.uniform(1, 2, logs.shape)).sum()
         return total
+
+
+def is_featureless(link: Link) -> bool:
+    """Whether every argument and bound is plainly at most a cubic in the parameters, which has no bump or kink."""
+
+    def arguments(theta: Value) -> list[Value]:
+        return [value for family in link.distributions(theta) for value in (*family.arguments(), *family.bounds())]
+
+    if any(_hides_arguments(group) for group in link.groups):
+        return False
+    return degree_of(trace(arguments, len(link.space), "likelihood")) <= _PLAIN_DEGREE
 
 
 def _varying_columns(link: Link) -> Array:

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+import refprior as rp
 from refprior.model.features import LATTICE_SIDE, features, wells
+from refprior.model.link import Link
+from refprior.model.signature import is_featureless
 
 
 def lattice(size):
@@ -32,3 +35,17 @@ def test_the_floor_of_a_slanting_kinked_valley_is_found():
 
     lowest = np.linalg.solve([[1, -0.77], [1, 1]], [0.11, 0.93])
     assert wells(field, lattice(2), 5)[0] == pytest.approx(lowest, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("rate", "expected"),
+    [
+        (lambda a, b: 1 + 2 * a * b - b, True),
+        (lambda a, b: 1 + a * a * b * b, False),
+        (lambda a, b: 1.0 + (a > b), False),
+        (lambda a, b: 1.0 + (9 * a).astype(int), False),
+    ],
+)
+def test_only_a_plain_polynomial_goes_unprobed(rate, expected):
+    model = rp.Model(lambda a, b: rp.Poisson(rate(a, b)), a=(0, 1), b=(0, 1))
+    assert is_featureless(Link.of(model)) == expected
