@@ -115,14 +115,14 @@ def _expand(task: Task, prior: Prior, rulers: list[Ruler], rails: Rails, price: 
     around = task.problem(np.vstack([points, stencil.flat]))
     marginal = around.channel.mix(np.pad(weights, (0, len(stencil.flat))))
     scores, near = np.split(around.channel.divergences(marginal), [count])
-    priced = around.excess is not None and price
-    if priced:
-        excess, excess_near = np.split(around.excess, [count])
+    priced = around.excess if price else None
+    if priced is not None:
+        excess, excess_near = np.split(priced, [count])
         scores, near = scores - price * excess, near - price * excess_near
     if rails.rough.any():  # an atom at a tip, or where creases meet, stays there
         curvatures = np.abs(stencil.derivatives(scores, near)[1].diagonal(axis1=1, axis2=2))
         stencil.free[rails.rough[:, None] & (curvatures > _VERTEX_CURVATURE)] = False
-    cost = np.append(excess, stencil.derivatives(excess, excess_near)[0]) if priced else None
+    cost = np.append(excess, stencil.derivatives(excess, excess_near)[0]) if priced is not None else None
     slope, hessian = stencil.derivatives(scores, near)
     bends, frame = np.linalg.eigh(hessian)
     along = np.einsum("pij,pi->pj", frame, slope)

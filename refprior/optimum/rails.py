@@ -66,7 +66,7 @@ class Rails:
         self.rough[rows] = True
         axes = np.full(len(rows), axis)
         goes_on = np.ones(len(rows), dtype=bool)
-        for other in np.delete(np.arange(points.shape[1]), axis):
+        for other in np.delete(np.arange(points.shape[1]), axis).tolist():
             here, nudge = points[rows, other], _NUDGE * self.unit[rows, other]
             nudged = moved(bends.points, other, np.where(here + nudge > self.box[1, other], here - nudge, here + nudge))
             goes_on &= self._bends(nudged, axes, _STEEPEST * _NUDGE * self.unit[rows, axis]).sharp
