@@ -82,7 +82,7 @@ CASES = {
     "LogNormal": Case(lambda t: rp.LogNormal(0, t), "LogNormal(0, t)", stats.lognorm, (0.3, 2.0), TIMES),
     "Exponential": Case(lambda t: rp.Exponential(t), "Exponential(t)", lambda t: stats.expon(0, 1 / t), RATE, TIMES),
     "Gamma": Case(lambda t: rp.Gamma(t, 2), "Gamma(t, 2)", lambda t: stats.gamma(t, 0, 0.5), RATE, TIMES),
-    "Beta": Case(lambda t: rp.Beta(t, 2), "Beta(t, 2)", lambda t: stats.beta(t, 2), RATE, [0.5, 0.2, 0.8]),
+    "Beta": Case(lambda t: rp.Beta(t, 2), "Beta(t, 2)", lambda t: stats.beta(t, 2), (1.0, 4.0), [0.5, 0.2, 0.8]),
     "Weibull": Case(
         lambda t: rp.Weibull(1.5, t), "Weibull(1.5, t)", lambda t: stats.weibull_min(1.5, 0, t), RATE, TIMES),
     "Cauchy": Case(lambda t: rp.Cauchy(t, 1), "Cauchy(t, 1)", stats.cauchy, PLACE, PLACES),
