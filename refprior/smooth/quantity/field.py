@@ -70,6 +70,13 @@ class Field:
         offsets = (self.nodes.u - self.centre) * np.sqrt(self.nodes.masses)[:, None]
         return np.linalg.qr(offsets, mode="r").T
 
+    @cached_property
+    def grain(self) -> float:
+        """The distance between neighbouring floats in the bulk, in standard deviations, for the worst parameter."""
+        theta = self.chart.coordinates.parameters(self.centre + np.vstack([self.spread.T, -self.spread.T]))[0]
+        spacings = np.spacing(np.abs(theta).max(0))
+        return float((2 * spacings / (np.ptp(theta, axis=0) + spacings)).max())
+
 
 def refuse_undefined(mass: float) -> None:
     """Raise an error if the quantity is NaN on more than a negligible ``mass``."""

@@ -20,7 +20,8 @@ _PROBE_GAP = 1e-3  # between the two probes, in panels: a staircase looks straig
 _SURPRISE = 0.6  # a misfit of the probe that only a feature between the nodes explains
 _ROUNDING = 32 * np.finfo(float).eps
 _DEEPEST = 46  # halvings, after which the nodes of a panel are neighbouring floats
-_CROWD = 2**17  # rough panels at one depth, which only noise or endless oscillation gives
+_MOST_PANELS = 600_000  # that a batch goes through; only noise or a crowd of steps needs more
+_GRAINS = 16  # a fourth difference magnifies the rounding of the parameters this much
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ def cut(lines: Lines, resolution: Resolution) -> Cut:
     panels = _first_panels(lines, resolution.width)
     smooth_ones, rough_ones = [], []
     hidden = 0.0
+    spent = 0
     for depth in range(_DEEPEST + 1):
         misfit, surprising = _misfit(lines, panels)
         hidden += panels.masses[surprising].sum()
@@ -88,9 +90,8 @@ def cut(lines: Lines, resolution: Resolution) -> Cut:
         if resolution.turns:
             rough |= _turning(panels.values)
         coarse = _errors(panels, misfit, rough, resolution) > resolution.tolerance
-        if (coarse & rough).sum() > _CROWD:
-            coarse &= ~rough
-        coarse &= depth < _DEEPEST
+        spent += len(coarse)
+        coarse &= depth < _DEEPEST and spent + 2 * coarse.sum() < _MOST_PANELS
         smooth_ones.append(panels.pick(~coarse & ~rough))
         rough_ones.append(panels.pick(~coarse & rough))
         if not coarse.any():
@@ -140,8 +141,10 @@ def _interleaved(old: Array, new: Array) -> Array:
 def _misfit(lines: Lines, panels: Panels) -> tuple[Array, Array]:
     """How far the quantity is from a polynomial, as a share of its range; and where only a probe shows that."""
     rises = panels.values - panels.values[:, [2]]
-    rounding = _ROUNDING * np.abs(panels.values[:, 2])
-    extent = np.abs(rises[:, 0]) + np.abs(rises[:, 4]) + rounding + TINY
+    extent = np.abs(rises[:, 0]) + np.abs(rises[:, 4])
+    grain = np.minimum(_GRAINS * lines.field.grain / panels.width, 1)
+    rounding = _ROUNDING * np.abs(panels.values[:, 2]) + grain * extent
+    extent += rounding + TINY
 
     def relative(deviations: Array, chosen: Array | slice) -> Array:
         return np.clip(np.abs(deviations) - rounding[chosen], 0, extent[chosen]) / extent[chosen]

@@ -13,7 +13,9 @@ _LAST_STEP = 1e-16
 _TRIALS = 32  # of a climber in a round
 _ROUNDS = 90
 _DEPTH = 60.0  # a climb ends where the log density is this far below its typical value, 11 sigma for a normal
-_DISTANCES = np.array([1e-5, 1e-7, 1e-9])  # from a summit, in standard deviations, at which its growth is read
+_NEAREST = (1e-9, 1e-4)  # the range of the least distance from a summit, in standard deviations, at which it is read
+_FARTHEST = 1e-2
+_SPAN = 1e4  # from the parameters' rounding to that least distance, and from there to the greatest
 _RAYS = 64  # about a summit
 _FEWEST_RAYS = 8  # along which the quantity must grow
 _SIGNIFICANT = 1e-7  # a relative change that is not rounding
@@ -48,6 +50,8 @@ class Summits:
         self._rng = np.random.default_rng(0)
         nodes = field.nodes
         self._floor = -np.linalg.slogdet(field.spread)[1] - _DEPTH
+        nearest = np.clip(_SPAN * field.grain, *_NEAREST)
+        self._distances = np.geomspace(min(_SPAN * nearest, _FARTHEST), nearest, 3)
         lows = np.concatenate([nodes.u[nodes.at_levels(_START_LEVELS)], suspects])
         highs = np.concatenate([nodes.u[nodes.at_levels(1 - _START_LEVELS)], suspects])
         steps = np.append(np.full(len(_START_LEVELS), _FIRST_STEP), distances)
@@ -90,7 +94,7 @@ class Summits:
         if abs(self.values[index]) == LARGEST and self._overflows_nearby(index):
             return Pole(sign, 0, self.values[index], self._u[index], np.eye(field.chart.size))
         rays = directions(self._rng, _RAYS, field.chart.size) @ field.spread.T
-        u = self._u[index] + _DISTANCES[:, None, None] * rays
+        u = self._u[index] + self._distances[:, None, None] * rays
         rows = u.reshape(-1, field.chart.size)
         heights = sign * field.values(rows).reshape(u.shape[:2])
         log_densities = field.chart.log_density(rows).reshape(u.shape[:2])
@@ -98,7 +102,7 @@ class Summits:
         growing = (gains > _SIGNIFICANT * np.abs(heights[1:])).all(0) & np.isfinite(log_densities).all(0)
         if growing.sum() < _FEWEST_RAYS:
             return None
-        log_ratio = np.log(_DISTANCES[0] / _DISTANCES[1])
+        log_ratio = np.log(self._distances[0] / self._distances[1])
         power = np.median(np.log(gains[1, growing] / gains[0, growing])) / log_ratio
         if power < _LEAST_POWER:
             return None
@@ -111,12 +115,12 @@ class Summits:
     def _overflows_nearby(self, index: int) -> bool:
         """Whether the quantity is infinite all around a summit, and not just at the pole itself."""
         rays = directions(self._rng, _RAYS, self._field.chart.size) @ self._field.spread.T
-        return bool((np.abs(self._field.values(self._u[index] + _DISTANCES[-1] * rays)) == LARGEST).any())
+        return bool((np.abs(self._field.values(self._u[index] + self._distances[-1] * rays)) == LARGEST).any())
 
     def _normals(self, u: Array) -> Array:
         """A basis of the space that the quantity's gradients span, at rows of u around a pole."""
         field, size = self._field, self._field.chart.size
-        steps = _DISTANCES[-1] * field.spread.T
+        steps = self._distances[-1] * field.spread.T
         ahead = field.values((u[:, None] + steps).reshape(-1, size))
         behind = field.values((u[:, None] - steps).reshape(-1, size))
         slopes = np.nan_to_num(ahead - behind).reshape(-1, size)
