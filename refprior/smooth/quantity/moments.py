@@ -63,7 +63,7 @@ class Moments:
 
     @cached_property
     def mean(self) -> Moment:
-        return _reported("mean", self._centre + self._scale * self._first.value, self._first.error)
+        return self._reported("mean", self._centre + self._scale * self._first.value, self._first.error)
 
     @cached_property
     def variance(self) -> Moment:
@@ -73,7 +73,17 @@ class Moments:
         if np.isinf(second.value):
             return Moment(np.inf, None)
         variance = self._scale**2 * (second.value - self._first.value**2)
-        return _reported("variance", variance, max(self._first.error, second.error))
+        return self._reported("variance", variance, max(self._first.error, second.error))
+
+    def _reported(self, name: str, value: float, error: float) -> Moment:
+        """With a note where the error of the sum, or that of the density, is large."""
+        error = max(error, self._field.chart.error)
+        if not error < _USELESS:
+            return Moment(
+                np.nan, f"the {name} is on the edge of diverging or cannot be worked out, and is given as NaN"
+            )
+        note = f"the {name} is only good to a relative error of about {error:.0e}"
+        return Moment(float(value), note if error > _NOTED else None)
 
     def _standard(self, values: Array) -> Array:
         """z."""
@@ -156,10 +166,3 @@ def _tail_power(chart: Chart, logs: Quantity, order: int) -> float:
     sizes, masses = _on_grid(tilted, logs)
     terms = masses * sizes**_HIGH_MOMENT
     return tilt + (_HIGH_MOMENT + 1) * terms.sum() / (terms @ sizes)
-
-
-def _reported(name: str, value: float, error: float) -> Moment:
-    if not error < _USELESS:
-        return Moment(np.nan, f"the {name} is on the edge of diverging or cannot be worked out, and is given as NaN")
-    note = f"the {name} is only good to a relative error of about {error:.0e}"
-    return Moment(float(value), note if error > _NOTED else None)
