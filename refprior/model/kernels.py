@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from refprior.arrays import Value
 from refprior.compiled import Batched
 from refprior.model.custom import Censored
+from refprior.model.families import Cauchy, Exponential, LogNormal, Normal, Weibull
 from refprior.model.family import as_real
 from refprior.model.foreign import Hurdle
 from refprior.model.graph import with_safe_powers
@@ -20,6 +21,8 @@ from refprior.model.survival import SURVIVAL_COST
 from refprior.model.wrapper import log_continuous
 from refprior.quadrature.panels import NODES
 
+# With a closed survival function, and no end that could pass the limit: one compilation serves density and atom.
+_CHEAPLY_CENSORED = (Cauchy, Exponential, LogNormal, Normal, Weibull)
 _CLUES = 16  # about how many a mixture of two has
 
 
@@ -73,6 +76,9 @@ def _kernels(function: Callable[..., Any], names: list[str], group: Group) -> Ke
         return Pair(Batched(log_function, width), Batched(score, width * max(len(names), 1)))
 
     evaluated = group.size if len(group.columns) == 2 else 1  # a family without arguments works out every component
-    density = pair(log_density, NODES * evaluated)
-    atoms = pair(log_mass, SURVIVAL_COST * evaluated) if group.kind in (Censored, Hurdle) else density
+    density = atoms = pair(log_density, NODES * evaluated)
+    if group.kind is Censored and group.base in _CHEAPLY_CENSORED:
+        density = atoms = pair(log_mass, NODES)
+    elif group.kind in (Censored, Hurdle):
+        atoms = pair(log_mass, SURVIVAL_COST * evaluated)
     return Kernels(density, atoms, Batched(clues_at, _CLUES * NODES * evaluated), Batched(limits, group.size))
