@@ -16,6 +16,7 @@ from refprior.model.frame import Frame, find_frame, trim
 from refprior.model.kernels import kernels_of
 from refprior.model.link import Group, Link
 from refprior.model.parts import peaks_of
+from refprior.model.sharpness import bulk_rule_misjudges
 from refprior.model.soundness import hidden_end, last_points
 from refprior.model.whole_mass import WholeMass
 from refprior.quadrature.axis import Axis
@@ -24,11 +25,6 @@ from refprior.quadrature.panels import NODES, Panels
 _LISTED = 100_000  # a support of up to this many integers is summed whole
 _HANDOVER = 512  # counts farther than this from an end are integrated
 _BULK_ERROR = 0.1  # of the mass: a Cauchy's tails, or a kink, cost the bulk rule less
-_NUDGE = 1e-9  # of the way to another typical state: a step well within any part, and well above rounding
-_JUMP = 1e-2  # a change in the log density over that step which is no slope
-_STILL = 1e-6  # a squared rate of change that rounding alone could give
-_ROUGHLY = 1e11  # times the 1e-13 to which mass is integrated: that rate needs two digits
-_MISJUDGED = 0.5  # of a squared distance: a kink, at which the score jumps, costs the bulk rule less
 _BUMP = 0.05  # a change in the log density, across a panel, far above what a kink leaves in one so small
 _JUMP_DEPTH = 30  # only a jump has a panel halved so often
 
@@ -202,26 +198,8 @@ class Law:
         """Whether, at some typical state, the bulk rule misjudges how fast the density changes."""
         if any(self.moving_ends) or not len(self.link.space):
             return False
-        typical = self.link.typical
-        nudged = typical.copy()
-        size = len(self.link.space)
-        nudged[:, :size] += _NUDGE * (np.roll(typical[:, :size], 1, axis=0) - typical[:, :size])
-        pairs = np.hstack([typical, nudged])
-
-        def moments(rows: Array, y: Array, density: Array) -> Array:
-            with np.errstate(invalid="ignore"):
-                change = self.log_density(rows[:, typical.shape[1] :], y) - self.log_density(rows, y)
-            rate = np.where(np.abs(change) < _JUMP, change, 0) / _NUDGE
-            return np.stack([density, density * rate**2], axis=-1)
-
-        def scale(totals: Array) -> Array:
-            return np.column_stack([np.ones(len(totals)), _ROUGHLY * (totals[:, 1] + _STILL)])
-
-        frame, panels = self.integrate(pairs, moments, scale)
-        exact = panels.totals(len(pairs))[:, 1]
-        y, log_weights = frame.bulk_rule()
-        rough = moments(pairs, y, np.exp(self.log_density(pairs, y) + log_weights))[..., 1].sum(1)
-        return self._found_parts or bool((np.abs(rough - exact) > _MISJUDGED * (exact + _STILL)).any())
+        misjudged = bulk_rule_misjudges(self.log_density, self.integrate, self.link.typical, len(self.link.space))
+        return misjudged or self._found_parts
 
     def is_all_atoms(self, states: Array) -> bool:
         """Whether the density holds nothing. The atoms' sum alone cannot tell, as a formula may be off by 1e-7."""
