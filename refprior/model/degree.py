@@ -21,7 +21,11 @@ _PRODUCTS = {"dot_general", "mul"}
 
 def degree_of(traced: Any) -> float:
     """An upper bound on the degree of a closed jaxpr's outputs: infinite unless they are plainly polynomials."""
-    degrees: dict[int, float] = dict.fromkeys(map(id, traced.jaxpr.invars), 1)
+    return _of_outputs(traced, [1] * len(traced.jaxpr.invars))
+
+
+def _of_outputs(traced: Any, inputs: list[float]) -> float:
+    degrees = dict(zip(map(id, traced.jaxpr.invars), inputs, strict=True))
     for equation in traced.eqns:
         degree = _after(equation, [degrees.get(id(variable), 0) for variable in equation.invars])
         degrees.update(dict.fromkeys(map(id, equation.outvars), degree))
@@ -36,6 +40,8 @@ def _after(equation: Any, operands: list[float]) -> float:
         return max(operands)
     if name in _PRODUCTS:
         return sum(operands)
+    if name == "jit":
+        return _of_outputs(equation.params["jaxpr"], operands)
     if name == "convert_element_type" and equation.params["new_dtype"].kind == "f":
         return operands[0]
     return inf

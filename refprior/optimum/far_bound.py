@@ -70,7 +70,8 @@ class FarBound:
 
     def _coarse_axis(self, k: int, axis: Axis, ends: tuple[End, End]) -> Array:
         count = _LINK_SIDE[len(self._axes)] if k < len(self._axes) else 3
-        return np.unique(np.clip(on_all_scales(axis, count), *sorted(end.x for end in ends)))
+        low, high = sorted(end.x for end in ends)
+        return np.unique(np.clip(on_all_scales(axis, count), low, high))
 
     def _fine_axis(self, k: int) -> Array:
         """Points on all scales, about the middle of the range and about the cheapest point."""
@@ -85,7 +86,8 @@ class FarBound:
         return np.nan_to_num(self._cost.at(points) - self._cost.budget, nan=np.inf, posinf=np.inf)
 
     def _allowance(self, points: Array) -> Array:
-        cells = [np.minimum(axis.searchsorted(x), len(axis) - 1) for axis, x in zip(self._coarse, points.T)]  # noqa: B905
+        pairs = zip(self._coarse[: len(self._axes)], points.T, strict=True)
+        cells = [np.minimum(axis.searchsorted(x), len(axis) - 1) for axis, x in pairs]
         return self._allowances[tuple(cells)]
 
     def window(self, terms: Terms) -> Window:

@@ -201,6 +201,8 @@ def _resolved(task: Task, scan: Scan, prior: Prior, price: float) -> Array:
     level = heights[pairs].min(1) - risk(middles) < 2 * task.tol
     crowded = np.abs(np.diff(arcs[pairs], axis=1)).max((1, 2)) < (np.inf if has_smooth_middle(prior) else APART)
     touching = heights > prior.certificate.information - 100 * task.tol
+    if price:  # the optimum may be a density, which points far apart can stand for: only a dip shows an atom
+        crowded |= touching[pairs].all(1)
     resolved = touching & ~np.isin(np.arange(len(points)), pairs[level & crowded])
     if price:  # far points that only hold the bound are no atoms of the optimum
         resolved &= prior.weights > FAINT * prior.weights.max()

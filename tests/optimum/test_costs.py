@@ -108,6 +108,7 @@ def test_a_power_limit_on_the_whole_line(n, centre):
     best = rp.solve(normal(sigma=1), n, cost=lambda mu: (mu - centre) ** 2, budget=1)
     assert best.information - 1e-11 <= log(1 + n) / 2 <= best.upper_bound <= best.information + 1e-9
     assert best.bound == "searched"
+    assert not best.resolved[np.abs(best.points["mu"] - centre) < 2].any()
 
 
 def test_a_second_well_far_out_on_the_line_is_worth_a_bit():
