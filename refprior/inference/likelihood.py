@@ -116,19 +116,21 @@ class Likelihood:
         return values.reshape(count, *group.shape), weights.reshape(count, *group.shape)
 
     def _evaluate(self, theta: Value) -> Value:
-        """The log likelihood of the data that are possible; how far off the others are; and the least log density."""
+        """The log likelihood of the data that are possible; how far off the others are; and the least value that a
+        formula of the user's gives within its support.
+        """
         total = misfit = least = jnp.zeros(())
         for group, family, (values, weights) in zip(
             self._link.groups, self._link.distributions(theta), self._condensed, strict=True
         ):
             logs = jax.vmap(family.log_prob)(jnp.asarray(values))
             possible = logs != -jnp.inf
-            logs = jnp.where(possible, logs, 0)
-            total += (weights * logs).sum()
-            least = jnp.minimum(least, logs.min())
+            total += (weights * jnp.where(possible, logs, 0)).sum()
             low, high = family.bounds()
             outside = 0 if group.event_shape else jnp.arcsinh(jnp.maximum(jnp.maximum(low - values, values - high), 0))
             misfit += jnp.where(possible, 0, 1 + outside).sum()
+            if not family.arguments():  # the user's own formula
+                least = jnp.minimum(least, jnp.where(outside > 0, 0, logs).min())
         return jnp.stack([total, misfit, least])
 
     def traced(self, theta: Value) -> Value:
@@ -147,9 +149,9 @@ class Likelihood:
 
     def require_no_underflow(self, theta: Array) -> None:
         """Refuse a density that, among these points, sinks to the least float and then drops to 0."""
-        _, misfit, least = self._batched(theta).T
+        least = self._batched(theta)[:, 2]
         sinking = (least > _UNDERFLOW[0]) & (least < _UNDERFLOW[1])
-        if (misfit > 0).any() and sinking.any():
+        if np.isneginf(least).any() and sinking.any():
             raise InputError(
                 f"the density of an observation underflows to 0 near {self._link.space.describe(theta[sinking][0])}, "
                 "which would cut the posterior off. Write the log density itself, not the log of an exponential; "

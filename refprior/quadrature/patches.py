@@ -20,7 +20,6 @@ NODES, _WEIGHTS, _ANALYSIS = lobatto(DEGREE + 1)
 HIGHEST_TERMS = _ANALYSIS[-2:]  # from values to the last two Legendre coefficients: one odd, one even
 NOTHING = -1e300  # stands for the log of 0 where differences are taken
 _FLOOR = 1e6  # a patch is cut off this far below its top: deeper values would cost the top its digits
-_DOUBT_OF_A_PARABOLA = 1.3  # far below a peak, the flanks are only roughly those of a parabola
 _STEEP = 20.0  # a parabola that falls less than this across a box peaks within a nat of a node
 _HUGE = 1e100  # its square is still a float
 _BLOCK = 2**18  # points in one call of the density
@@ -134,19 +133,31 @@ class Summits(NamedTuple):
         return cls(tops, NODES[index.T], *np.transpose(shapes, (1, 2, 0)))
 
 
-def _gains(lines: Array, summits: Array) -> Array:
-    """How far above each line's highest node the parabola through it and its neighbours rises."""
-    trio = np.clip(summits, 1, DEGREE - 1)[:, None] + np.arange(-1, 2)
+def _vertex_gain(lines: Array, trio: Array, bracket: Array) -> Array:
+    """How far above the highest of three nodes their parabola rises, between the fractions ``bracket``."""
     first, middle, last = NODES[trio].T
     heights = np.take_along_axis(lines, trio, 1)
-    beside_wall = heights.min(1) < -_HUGE  # no parabola passes through a 0 of the density
     heights = np.maximum(heights - heights.max(1, keepdims=True), -_HUGE).T
     slope = (heights[1] - heights[0]) / (middle - first)
     bend = ((heights[2] - heights[1]) / (last - middle) - slope) / (last - first)
     bend = np.minimum(bend, -1 / _HUGE)
-    vertex = np.clip((first + middle) / 2 - slope / (2 * bend), first, last)
-    peak = heights[0] + (vertex - first) * (slope + bend * (vertex - middle))
-    return np.where(beside_wall, 0, np.maximum(peak, 0))
+    vertex = np.clip((first + middle) / 2 - slope / (2 * bend), *bracket)
+    gains = heights[0] + (vertex - first) * (slope + bend * (vertex - middle))
+    return np.where(heights.min(0) > -_HUGE, np.maximum(gains, 0), 0)  # no parabola passes through a 0 of the density
+
+
+def _gains(lines: Array, summits: Array) -> Array:
+    """About the most by which each line rises above its highest node.
+
+    Two parabolas through nearby nodes give that, and their difference its error. Where they disagree widely the line
+    is no parabola, but falls off a cliff as exp(-exp(x)) does, and has no peak to hide.
+    """
+    trio = np.clip(summits, 1, DEGREE - 1)[:, None] + np.arange(-1, 2)
+    bracket = NODES[trio[:, [0, 2]]].T
+    wider = trio + np.where(summits[:, None] <= DEGREE // 2, [0, 0, 1], [-1, 0, 0])
+    gains = _vertex_gain(lines, trio, bracket)
+    doubt = np.abs(gains - _vertex_gain(lines, wider, bracket))
+    return np.where(doubt < gains / 2, gains + 2 * doubt, 0)
 
 
 def _line_shape(lines: Array, summits: Array) -> tuple[Array, Array, Array]:
@@ -163,10 +174,19 @@ def worst_roughness(patches: Array) -> Array:
     return np.column_stack([sizes.reshape(len(patches), -1).max(1) for sizes in terms])
 
 
-def crests(patches: Array) -> Array:
-    """For each box and axis, about the highest that the log density gets along any line of nodes.
+def narrowness(depths: Array) -> Array:
+    """Minus the log of the share of a box that a peak fills, if the nodes beside it lie this far below it.
 
-    A ridge that is thinner than the nodes are apart must still cross some of these lines.
+    That is exact for a normal peak. A depth of a 0 of the density says nothing of the width.
+    """
+    return np.where(depths < -NOTHING / 2, np.log1p(np.maximum(depths, 0)) / 2, 0)
+
+
+def crests(patches: Array, highest: float) -> Array:
+    """For each box and axis, about the most that the log of the mean density may be along any line of nodes.
+
+    A ridge that is thinner than the nodes are apart must still cross some of these lines. None is taken to rise
+    above ``highest``.
     """
     values, found = finite(patches), []
     for axis in range(1, values.ndim):
@@ -174,7 +194,8 @@ def crests(patches: Array) -> Array:
         summits = lines.argmax(1)
         heights = lines[np.arange(len(lines)), summits]
         steep = np.flatnonzero(heights - lines.min(1) > _STEEP)
-        heights[steep] += _DOUBT_OF_A_PARABOLA * _gains(lines[steep], summits[steep])
+        gains = _gains(lines[steep], summits[steep])
+        heights[steep] = np.minimum(heights[steep] + gains, highest) - narrowness(gains)
         found.append(heights.reshape(len(values), -1).max(1))
     return np.column_stack(found)
 

@@ -23,7 +23,9 @@ _GROWTH = 1.5  # a new slab is this many times as deep as its face is far from t
 _WORST_FEW = 100.0  # boxes that err within this factor of the worst are split together
 _MOST_ROUNDS = 600  # following a ridge takes a round for each box along it
 _NARROW = 2.0  # a peak that rises this many nats above the nodes is not resolved by them
-_STAIRS = 100.0
+_STILL_TO_COME = 1e-6
+_STEEP_DROP = 10.0  # nats between neighbouring nodes
+_HIGHEST_CAP = 30.0
 _FEW_GRAINS = 1 / 8  # a box of under 8 grains is not split
 _TINY = 1e-300
 
@@ -66,8 +68,8 @@ class _Boxes(NamedTuple):
     log_masses: Array
     log_errors: Array  # (boxes, axes)
     log_blind_errors: Array
-    roughness: Array  # (boxes, axes)
-    noise: Array
+    roughness: Array  # with the rounding noise
+    steepest: Array  # (boxes, axes): along which a feature that the nodes miss is likeliest to be narrow
     splittable: Array  # (boxes, axes)
     face_tops: Array  # (boxes, axes, sides)
     face_points: Array  # where those are, just inside the box next door
@@ -108,6 +110,17 @@ def _sums(shapes: Array, caps: Array, noise: Array) -> Array:
     return np.column_stack([means @ across, *rule_errors, *polynomial_errors])
 
 
+def _leading(sizes: Array) -> Array:
+    """The axes of each box along which a size is not far below its largest."""
+    return sizes >= sizes.max(1, keepdims=True) / 30
+
+
+def _stairs(grain: Array, drops: Array) -> Array:
+    """The roughness that each box gets from being a staircase at the grain of floats."""
+    slopes = 20 * (np.minimum(drops, 10) + 0.1)  # across the box: the nodes at its ends are a twentieth apart
+    return np.minimum(5 * grain * slopes, _ROUGH).sum(1)
+
+
 class Refinement:
     """Builds the mosaic of a log density, from a partition in which each mode has a box of about its own size."""
 
@@ -118,6 +131,7 @@ class Refinement:
         self._shapes: dict[int, Array] = {}
         self._spent = 0
         self._peak = NOTHING
+        self._depth = -2 * np.log(goal.tol) / goal.tail_power  # in nats: a box this much lighter cannot matter
         self._boxes = self._measure(partition.leaves, NOTHING)
 
     def _measure(self, numbers: Array, log_mass: float) -> _Boxes:
@@ -130,25 +144,24 @@ class Refinement:
         tops, shapes = patches.below_top(values)
         self._peak = max(self._peak, tops.max())
         self._shapes.update(zip(numbers.tolist(), shapes, strict=True))
-        rough = (summits.roughness > _ROUGH) | (patches.worst_roughness(shapes) > _RINGING)
-        caps = np.where(rough.any(1), 0, np.minimum(summits.gains.sum(1) + 1, 30))
         grain = self._goal.grain(low + (high - low) * summits.places) / (high - low)
-        # The density is a staircase at the grain, and a line falls by at most 20 times its drop to the next node.
-        noise = self._goal.noise + np.minimum(_STAIRS * grain * (np.minimum(summits.drops, 10) + 0.1), _ROUGH).sum(1)
+        noise = self._goal.noise + _stairs(grain, summits.drops)
+        ringing = patches.worst_roughness(shapes)
+        rough = (summits.roughness > _ROUGH) | (ringing > _RINGING)
+        caps = np.where(rough.any(1), 0, np.minimum(summits.gains.sum(1) + 1, _HIGHEST_CAP))
         log_scales = tops + np.log(high - low).sum(1)
         sums = np.full((len(numbers), 1 + 2 * size), 0.1)  # a guess, kept only for boxes too light to count
-        counted = np.flatnonzero(log_scales + caps > log_mass + 2 * np.log(self._goal.tol) / self._goal.tail_power)
+        counted = np.flatnonzero(log_scales + caps > log_mass - self._depth)
         for part in blocks(len(counted), GAUSS_ORDERS[size] ** size):
-            sums[counted[part]] = _sums(shapes[counted[part]], caps[counted[part]], noise[counted[part]])
-        rule_errors = sums[:, 1 : 1 + size]
-        log_errors = np.log(rule_errors + sums[:, 1 + size :] + _TINY)
-        log_rule_errors = np.log(rule_errors.sum(1) * (caps > 0) + _TINY)
-        # Neither estimate sees a jump or a peak that the nodes barely touch: such a box may be as high as its ceiling.
-        rises = np.minimum(patches.crests(values), self._peak + 2 * _NARROW) - tops[:, None]
-        unresolved = rough | (rises > _NARROW)
-        rise = rises.max(1)
-        smooth = np.where((caps > 0)[:, None], log_errors, NOTHING)
-        log_errors = np.where(unresolved, np.maximum(smooth, rise[:, None] - size), smooth)
+            own = counted[part]
+            sums[own] = _sums(shapes[own], caps[own], noise[own])
+        rule_errors, polynomial_errors = np.split(sums[:, 1:] * (caps > 0)[:, None], 2, axis=1)
+        log_errors = np.log(rule_errors + polynomial_errors + _TINY)
+        # Neither estimate sees a jump, or a peak that the nodes barely touch: such a box may be as high as its crest.
+        rises = patches.crests(values, self._peak + 2 * _NARROW) - tops[:, None]
+        narrow = rises.max(1) > _NARROW
+        unresolved = np.where(narrow[:, None], rises > _NARROW, rough & _leading(ringing * rough))
+        log_errors = np.where(unresolved, np.maximum(log_errors, rises.max(1, keepdims=True) - size), log_errors)
         face_tops, face_places = patches.face_summits(values)
         return _Boxes(
             numbers=numbers,
@@ -156,9 +169,9 @@ class Refinement:
             caps=caps,
             log_masses=log_scales + np.log(sums[:, 0] + _TINY),
             log_errors=log_scales[:, None] + log_errors,
-            log_blind_errors=log_scales + np.where(rise > _NARROW, log_errors.max(1), log_rule_errors),
-            roughness=summits.roughness,
-            noise=noise,
+            log_blind_errors=log_scales + np.where(narrow, log_errors.max(1), np.log(rule_errors.sum(1) + _TINY)),
+            roughness=summits.roughness.sum(1) + noise,
+            steepest=_leading(summits.drops) | (summits.drops.max(1, keepdims=True) < _STEEP_DROP),
             splittable=self._partition.can_split(numbers) & (grain < _FEW_GRAINS),
             face_tops=face_tops,
             face_points=patches.just_beyond(low[:, None, None], high[:, None, None], face_places),
@@ -192,22 +205,22 @@ class Refinement:
     def _unseen(self, witnesses: Witnesses) -> Array:
         """For each box, the highest value that is known in it and that its own nodes fall well short of."""
         boxes = self._boxes
-        depth = -2 * np.log(self._goal.tol) / self._goal.tail_power
         points = np.vstack([boxes.face_points.reshape(-1, self._partition.size), witnesses.points])
         values = np.append(boxes.face_tops, witnesses.values)
-        high = values > self._peak - 2 * depth
+        high = values > self._peak - 2 * self._depth
         rows, (_, values) = self._rows_of(Witnesses(points[high], values[high]))
         known = np.full(len(boxes.tops), NOTHING)
         np.maximum.at(known, rows, values)
-        return np.where(known > boxes.tops + boxes.caps + 1, known, NOTHING)
+        return np.where(known > boxes.tops + boxes.caps + 1, known - patches.narrowness(known - boxes.tops), NOTHING)
 
     def _mispredicted(self, witnesses: Witnesses) -> Array:
         """For each box, the log of the largest miss of the density at a witness that its roughness does not explain."""
         rows, (points, values) = self._rows_of(witnesses)
         predicted = np.maximum(self.mosaic()(points), NOTHING)
         miss = np.abs(values - predicted)
-        expected = 10 * (self._boxes.roughness[rows].sum(1) + self._boxes.noise[rows]) + self._goal.tol
+        expected = 10 * self._boxes.roughness[rows] + self._goal.tol
         log_misses = np.maximum(values, predicted) + np.log(np.minimum(miss, 1) + _TINY)
+        log_misses -= patches.narrowness(values - self._boxes.tops[rows])
         worst = np.full(len(self._boxes.tops), NOTHING)
         np.maximum.at(worst, rows[miss > expected], log_misses[miss > expected])
         return worst
@@ -216,10 +229,7 @@ class Refinement:
         """The share that each box may misplace along each axis, given the log height of what it hides."""
         boxes = self._boxes
         log_hidden = hidden + np.log(self._partition.widths(boxes.numbers)).sum(1)
-        suspect = (boxes.roughness >= 0.1 * boxes.roughness.max(1, keepdims=True)) | (
-            boxes.roughness.max(1, keepdims=True) < _ROUGH
-        )
-        log_errors = np.maximum(boxes.log_errors, np.where(suspect, log_hidden[:, None], NOTHING))
+        log_errors = np.maximum(boxes.log_errors, np.where(boxes.steepest, log_hidden[:, None], NOTHING))
         return self._shares(log_errors, boxes.log_masses[:, None])
 
     def _log_beyond(self) -> Array:
@@ -231,7 +241,13 @@ class Refinement:
         log_flux = np.where(outermost, boxes.face_tops.transpose(2, 0, 1) + log_areas, NOTHING).max(1)
         return log_flux + np.log(np.abs(partition.hull) + 1)
 
-    def open_faces(self) -> list[tuple[int, int]]:
+    def open_axis(self) -> int | None:
+        """An axis along which the hull has reached its limit with mass still to come."""
+        heavy = self._log_beyond() - self._log_mass() > np.log(_STILL_TO_COME)
+        axes = np.flatnonzero((heavy & (self._partition.hull == self._goal.limits)).any(0))
+        return int(axes[0]) if len(axes) else None
+
+    def _open_faces(self) -> list[tuple[int, int]]:
         """Each (axis, side) of the hull beyond which a share of the mass that matters may lie."""
         log_beyond = self._log_beyond()
         sides, axes = np.nonzero(self._shares(log_beyond, log_beyond) > self._goal.tol / 10)
@@ -249,7 +265,7 @@ class Refinement:
     def _grow(self) -> bool:
         """Add a slab at each open face that is short of its limit. Returns whether there was one."""
         slabs = []
-        for axis, side in self.open_faces():
+        for axis, side in self._open_faces():
             face = self._partition.hull[side, axis]
             end = np.clip(face + (2 * side - 1) * _GROWTH * max(abs(face), 2), *self._goal.limits[:, axis])
             if (end > face) if side else (end < face):
@@ -272,7 +288,7 @@ class Refinement:
         worst_axes = errors[order] >= errors[order].max(1, keepdims=True) / (4 if size < 3 else 1.5)
         parts = np.where(worst_axes, 2, 1)
         if size == 1:  # a jump takes dozens of halvings, and a round costs more than a few boxes do
-            parts = np.where(self._boxes.roughness[order] > _ROUGH, 4, 2)
+            parts = np.where(self._boxes.caps[order, None] == 0, 4, 2)
         cost = parts.prod(1).cumsum()
         # The lesser errors wait unless the budget is ample: the worst may need all of it.
         chosen = (cost <= affordable / 20) | ((totals[order] > totals.max() / _WORST_FEW) & (cost <= affordable / 3))

@@ -148,7 +148,7 @@ class _Scan:
         # A box with several crests of its own is aliased for sure; one that only slopes steeply is not.
         doubtful = (self._aliased() & self._partition.can_split(boxes.numbers)).any(1)
         doubtful = peaks[doubtful[peaks]]
-        log_masses = boxes.tops + np.log(widths).sum(1)
+        log_masses = boxes.tops + (np.log(widths) - patches.narrowness(boxes.drops)).sum(1)
         log_hidden = log_masses[doubtful] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)[doubtful].max(1)
         many = len(doubtful) > 8 * 4**self._partition.size
         return Survey(

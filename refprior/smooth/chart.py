@@ -92,8 +92,8 @@ class Chart:
                 break
             witnesses = Witnesses(*map(np.concatenate, zip(witnesses, fresh, strict=True)))
         ends = audit.ends(rows, coordinates, mosaic)
-        open_axes = [axis for axis, side in refinement.open_faces() if _at_limit(mosaic, goal, axis, side)]
-        open_end = _moving_most(coordinates, open_axes[0]) if open_axes else ends.open_end
+        open_axis = refinement.open_axis()
+        open_end = ends.open_end if open_axis is None else _moving_most(coordinates, open_axis)
         blind = np.exp(min(mosaic.log_blind_error - mosaic.log_mass, 0))
         error = misplaced + blind + hidden + refinement.outside() + ends.lost + bulk.doubt + _ROUNDING
         return cls(rows, bulk, effort, own_error, mosaic, min(float(error + own_error), 1.0), open_end, ends.beyond)
@@ -164,10 +164,6 @@ class Chart:
             taken = gain + rng.exponential(size=count) >= excess
             u[taken], excess[taken] = trial[taken], gain[taken]
         return self.coordinates.parameters(u)[0]
-
-
-def _at_limit(mosaic: Mosaic, goal: Goal, axis: int, side: int) -> bool:
-    return bool(mosaic.partition.hull[side, axis] == goal.limits[side, axis])
 
 
 def _moving_most(coordinates: Coordinates, axis: int) -> int:
