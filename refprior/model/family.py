@@ -114,6 +114,7 @@ class Family:
 
 def as_real(value: Any) -> Value:
     """A JAX array of floats, from a number, an array or a list of them."""
+    checks.require_unmasked("a distribution's argument", value)
     leaves = jax.tree.leaves(value, is_leaf=lambda item: not isinstance(item, list | tuple))
     if any(np.iscomplexobj(leaf) for leaf in leaves):
         raise InputError(

@@ -48,8 +48,12 @@ class Fisher:
     def _closed_roots(self) -> Batched:
         def packed(theta: Value) -> Value:
             likely, possible = self._traced_roots(theta)
-            weights = [likely.log_weights] if self._weighted else []
-            return jnp.column_stack([likely.rows, *[possible.rows] * self.may_lose_digits, *weights])
+            parts = [likely.rows.T]  # as the Jacobian lies in memory: XLA is slow to transpose it
+            if self.may_lose_digits:
+                parts.append(possible.rows.T)
+            if self._weighted:
+                parts.append(likely.log_weights)
+            return jnp.vstack(parts)
 
         return self._batched(packed)
 
@@ -58,7 +62,7 @@ class Fisher:
         numerical = [] if self.traceable else [Root(self._numerical_roots(theta))]
         if not self.geometry.closed:
             return numerical[0], numerical[0]
-        packed = self._closed_roots(theta)
+        packed = self._closed_roots(theta).mT
         likely = Root(packed[..., : self.size], packed[..., -1] if self._weighted else None)
         possible = likely._replace(rows=packed[..., self.size : 2 * self.size]) if self.may_lose_digits else likely
         return Root.stacked([*numerical, likely]), Root.stacked([*numerical, possible])
@@ -206,7 +210,7 @@ def nearly_singular(what: str, where: str) -> InputError:
 
 def _squaring_error(roots: Array) -> Array:
     """The error in ½ log det I where I itself was rounded: ε / σ², for the least singular value σ of its root."""
-    finite = np.isfinite(roots).all((1, 2)) & roots.any(1).all(1)
+    finite = np.isfinite(roots).all((1, 2)) & np.all(roots.any(1), axis=1)
     columns = roots[finite] / np.abs(roots[finite]).max(1, keepdims=True)
     errors = np.zeros(len(roots))
     errors[finite] = np.finfo(float).eps / np.linalg.svd(columns, compute_uv=False)[:, -1] ** 2

@@ -66,7 +66,15 @@ class Model:
 
     def distributions(self, values: Mapping[str, Value]) -> list[Family]:
         """The independent parts of one observation, at these values of the parameters."""
-        result = self.likelihood(**self.known, **values)
+        try:
+            result = self.likelihood(**self.known, **values)
+        except ValueError as error:
+            if "masked arrays are not supported" not in str(error):  # JAX has no class for this error
+                raise
+            raise InputError(
+                "the likelihood computes with a masked array: leave the masked values out, and use a plain array",
+                "likelihood",
+            ) from error
         parts = result if isinstance(result, tuple | list) and result else [result]
         return [as_family(part) for part in parts]
 

@@ -167,7 +167,9 @@ def eliminated(root: Root) -> Value:
     infinite = xp.isinf(root.rows)
     rows, log_peaks = _normalised(xp.where(infinite, 1, root.rows))
     start = (rows, _held(xp.abs(rows)))
-    factor, log_pivots, pivot_weights = _repeated(lambda state: _pivot(*state, weights), start, rows.shape[-1])
+    factor, log_pivots, pivot_weights = _repeated(
+        lambda state: _pivot(state[0], state[1], weights), start, rows.shape[-1]
+    )
     volume = _orthogonalised(xp.moveaxis(factor, 0, -1))[0].sum(-1)
     volume += (log_pivots + pivot_weights).sum(0) + log_peaks.sum(-1)
     return xp.where(infinite.any((-2, -1)), xp.inf, volume)

@@ -169,7 +169,7 @@ def _link(equation: JaxprEqn, operands: list[_Node]) -> Polynomial | None:
         return None
     match name:
         case "max" | "min":
-            return complements.extreme(*parts, largest=name == "max")
+            return complements.extreme(parts[0], parts[1], largest=name == "max")
         case "pow" if first.formula.links:
             return complements.power(first.formula, operands[1].value)
         case "integer_pow":

@@ -139,6 +139,8 @@ def test_the_statistics_that_coverage_uses_keep_the_tails():
         (lambda p: rp.Binomial(np.array([2, 3]), logit=p * X), r"shapes \(2,\) and \(3,\)"),
         (lambda p: rp.Normal([p, p * X], 1), "arrays of one shape"),
         (lambda p: rp.Normal(p, "1"), "takes numbers"),
+        (lambda p: rp.Normal(p, np.ma.masked_values([1.0, 9], 9)), "has masked values"),
+        (lambda p: rp.Normal(p * np.ma.masked_values([1.0, 9], 9), 1), "masked array"),
         (lambda p: rp.Normal(p, None), "takes numbers"),
         (lambda p: rp.Poisson(rp.Gamma(p, 1)), "takes numbers"),
     ],
