@@ -67,7 +67,8 @@ class _Tally:
         self.count = count
 
     def _summed(self, levels: Array) -> Array:
-        return np.sum([piece.below(levels) for piece in (*self._cells, *self.points)], axis=0)
+        batches = zip(self._cells, self.points, strict=True)
+        return np.sum([cells.below(levels) + points.below(levels) for cells, points in batches], axis=0)
 
     def replicate_cdfs(self, levels: Array) -> Array:
         """The CDF in each replicate, at sorted levels that need not be kept up."""

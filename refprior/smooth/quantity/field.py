@@ -68,7 +68,7 @@ class Field:
     def spread(self) -> Array:
         """A square root of the covariance of u."""
         offsets = (self.nodes.u - self.centre) * np.sqrt(self.nodes.masses)[:, None]
-        return np.linalg.qr(offsets, mode="r").T
+        return np.asarray(np.linalg.qr(offsets, mode="r")).T
 
     @cached_property
     def grain(self) -> float:

@@ -47,7 +47,7 @@ def replicate_error(estimates: Array) -> float:
 
 
 class _Part(NamedTuple):
-    index: int
+    number: int  # in the mixture
     frame: Array  # its first column is the direction of the lines; the others span their origins
     span: tuple[float, float]  # of x
     share: float  # of the lines
@@ -83,7 +83,7 @@ class Lines:
         """The quantity and the weighted density of x, for a row of x on each ``line``."""
         u = self.points(line, x)
         values = self.field.values(u).reshape(x.shape)
-        densities = np.exp(self.field.chart.log_density(u)) * self.mixture.shares(u)[self.part.index]
+        densities = np.exp(self.field.chart.log_density(u)) * self.mixture.shares(u)[self.part.number]
         densities = densities.reshape(x.shape) * np.cosh(x / _STRAIGHT) * self.weights[line, None]
         undefined = np.isnan(values)
         refuse_undefined(densities[undefined].sum() / densities.size)
@@ -149,9 +149,9 @@ class Bundle:
         t = stdtrit(degrees, levels)
         student = (1 + t**2 / degrees) ** (-(degrees + 1) / 2) / (np.sqrt(degrees) * beta(1 / 2, degrees / 2))
         weights = abs(np.linalg.det(part.frame)) / part.share * (_WIDENING / student).prod(1)
-        origins = self._mixture.centres[part.index] + _WIDENING * t @ part.frame[:, 1:].T
+        origins = self._mixture.centres[part.number] + _WIDENING * t @ part.frame[:, 1:].T
         replicates = np.arange(REPLICATES).repeat(len(indices))
-        rng = np.random.default_rng([part.index, indices[0]])
+        rng = np.random.default_rng([part.number, indices[0]])
         return Lines(self._field, self._mixture, part, origins, weights, replicates, rng)
 
 
@@ -164,7 +164,8 @@ def _radical_inverse(indices: Array) -> Array:
 def _extent(along: Array, masses: Array, left_out: float) -> float:
     """The x beyond which nodes at the distances ``along`` hold no more than ``left_out``."""
     order = np.argsort(-along)
-    outermost = along[order[min(masses[order].cumsum().searchsorted(left_out), len(order) - 1)]]
+    rank = int(masses[order].cumsum().searchsorted(left_out))
+    outermost = float(along[order[min(rank, len(order) - 1)]])
     return _STRAIGHT * np.arcsinh(_MARGIN * max(outermost, _STRAIGHT) / _STRAIGHT)
 
 

@@ -113,11 +113,11 @@ class Moments:
     def _by_rules(self, order: int) -> Estimate:
         """From finer and finer rules, until two agree."""
         nodes = self._rule(1)
-        estimate = Estimate(nodes.masses @ self._powers(nodes.values, order))
+        estimate = Estimate(float(nodes.masses @ self._powers(nodes.values, order)))
         for fineness in _FINENESSES:
             nodes = self._rule(fineness)
             powers = self._powers(nodes.values, order)
-            value = nodes.masses @ powers
+            value = float(nodes.masses @ powers)
             estimate = Estimate(value, abs(value - estimate.value) / (nodes.masses @ np.abs(powers) or 1.0))
             if estimate.error < max(ACCURACY, self._field.chart.error):
                 break

@@ -85,7 +85,7 @@ class Summits:
     def poles(self) -> list[Pole]:
         """The summits towards which the quantity grows without bound."""
         dense = self._field.chart.log_density(self._u) > self._floor
-        found = (self._pole(index) for index in np.flatnonzero(dense))
+        found = (self._pole(index) for index in np.flatnonzero(dense).tolist())
         return [pole for pole in found if pole is not None]
 
     def _pole(self, index: int) -> Pole | None:
