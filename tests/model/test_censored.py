@@ -44,7 +44,7 @@ def slow(*case):
     ("family", "values", "limits", "truth"),
     [
         (lambda a: rp.Gamma(a, 1), [0.01, 3, 1e4], [1e-9, 2, 2000, 1e4], gamma_tail),
-        (rp.Poisson, [0.5, 600, 1e5], [1, 40, 700, 100_500], poisson_tail),
+        slow(rp.Poisson, [0.5, 600, 1e5], [1, 40, 700, 100_500], poisson_tail),
         (laplace, [-1e4, 0.3, 1e3], [-5, 2], lambda m, c: m - c - np.log(2) if c > m else stats.laplace.logsf(c, m)),
         slow(lambda m: rp.StudentT(0.5, m, 1), [-1e9, 0.1, 1e3], [-3, 2], lambda m, c: stats.t.logsf(c, 0.5, m)),
         slow(lambda b: rp.Beta(0.1, b), [0.05, 2, 90], [1e-5, 0.9], lambda b, c: stats.beta.logsf(c, 0.1, b)),
