@@ -151,6 +151,12 @@ def test_a_mean_that_diverges(marginal, mean):
     np.testing.assert_equal((marginal.mean(), marginal.std(), marginal.notes), (mean, inf, []))
 
 
+def test_a_pole_does_not_hide_a_tail_that_diverges():
+    marginal = student(1.0).marginal(lambda a: abs(a) + abs(a) ** -0.2)
+    with pytest.warns(UserWarning, match="given as NaN"):
+        assert np.isnan(marginal.mean())
+
+
 def test_a_moment_on_the_edge_of_diverging_is_nan_with_a_note():
     with pytest.warns(UserWarning, match="edge of diverging"):
         assert np.isnan(student(2.002).marginal().var())

@@ -99,11 +99,15 @@ class Moments:
 
     def _heavy(self, order: int) -> bool:
         """Whether the far tails, which the chart may have cut off, carry part of the moment."""
+        return self._far_share(order) > _LIGHT
+
+    def _far_share(self, order: int) -> float:
+        """The share of E|z|^order that the far tails carry."""
         nodes = self._field.nodes
         sizes = nodes.masses * np.abs(self._powers(nodes.values, order))
         low, high = nodes.at_levels(np.array([_FAR_TAIL, nodes.masses.sum() - _FAR_TAIL]))
         far = (nodes.values < nodes.values[low]) | (nodes.values > nodes.values[high])
-        return bool(sizes[far].sum() > _LIGHT * sizes.sum())
+        return float(sizes[far].sum() / (sizes.sum() or 1.0))
 
     def _rule(self, fineness: int) -> Nodes:
         if fineness not in self._rules:

@@ -41,7 +41,9 @@ class RoughMoments(Moments):
         if any(pole.tail_power < order + _EDGE for pole in poles):
             return UNKNOWN
         if poles:
-            return self._by_lines(order)
+            # No tilt is smooth at a pole, so what lies beyond the ends of the lines can only be held as an error.
+            value, error = self._by_lines(order)
+            return Estimate(value, max(error, self._far_share(order)))
         if self._heavy(order):
             return self._by_tilting(order)
         if not self._survey.rough:
