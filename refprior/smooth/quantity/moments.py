@@ -25,6 +25,8 @@ _CLIPPED = 0.01  # of each tail, in finding a scale for the quantity
 _LARGEST_Z = 1e150  # whose square is still a number
 POWER_ERROR = 1e-3  # of a measured tail power: one within this of the order counts as equal to it, and diverges
 _RELIEF = 0.2  # a tilt this much below a tail's power leaves a tail that dies away within the reach of floats
+_FAR_LEVELS = np.array([1e-5, 1e-7, 1e-9])  # of a tail, between which its power is read
+_WELL_UNDER = 0.3  # more than such a reading errs by
 _HIGH_MOMENT = 4
 _TAIL_NODES = 3000
 
@@ -143,12 +145,27 @@ class Moments:
             return log_size(np.clip(self._standard(field.quantity(theta)), -LARGEST, LARGEST))
 
         chart = field.chart.tilted(lambda theta: order * logs(theta))
+        if chart.error > _NOTED and self._plainly_diverges(log_size, order):
+            return Estimate(np.inf)
         if chart.open_end is not None:
             return Estimate(np.inf) if _tail_power(field.chart, logs, order) < order + POWER_ERROR else UNKNOWN
         tilted, masses = _on_grid(chart, logs)
         overflowing = masses[tilted >= np.log(LARGEST)].sum()
         with np.errstate(over="ignore"):
             return Estimate(float(np.exp(chart.log_mass - field.chart.log_mass)), chart.error + overflowing)
+
+    def _plainly_diverges(self, log_size: Callable[[Array], Array], order: int) -> bool:
+        """Whether the density's own far quantiles fall as a power that is well under the order.
+
+        This serves where a tail runs down a neck too thin for floats, so that no tilted chart can follow it.
+        """
+        nodes = self._rule(_FINENESSES[-1])
+        logs = np.maximum(log_size(np.clip(self._standard(nodes.values), -LARGEST, LARGEST)), 0)
+        ranks = np.argsort(-logs)
+        quantiles = logs[ranks[nodes.masses[ranks].cumsum().searchsorted(_FAR_LEVELS)]]
+        with np.errstate(divide="ignore"):
+            powers = -np.diff(np.log(_FAR_LEVELS)) / np.diff(quantiles)
+        return bool((np.abs(powers) < order - _WELL_UNDER).all())
 
 
 def _on_grid(chart: Chart, logs: Quantity) -> tuple[Array, Array]:
