@@ -12,7 +12,7 @@ from refprior.errors import InputError, NotApplicableError
 from refprior.inference.atoms import AtomicPosterior
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.prior import JointPrior, chosen_prior
-from refprior.inference.resolution import WORK, scan_budget, separation
+from refprior.inference.resolution import WORK, most_distances, scan_budget, separation
 from refprior.inference.summary import Summary
 from refprior.model.digits import require_digits
 from refprior.model.geometry import Geometry
@@ -170,6 +170,7 @@ def _explored(geometry: Geometry, log_prior: JointPrior, likelihood: Likelihood)
         budget=scan_budget(likelihood.cost + log_prior.cost),
         scanned=likelihood.guide if log_prior.is_dear else None,
         distance=partial(separation, geometry),
+        most_distances=most_distances(geometry),
         hints=log_prior.peaks(link),
     )
     return exploration.bulk()

@@ -11,7 +11,7 @@ from refprior.arrays import Array, blocks
 from refprior.errors import ConvergenceError
 from refprior.inference.prior import JointPrior
 from refprior.inference.repetitions import Repetitions
-from refprior.inference.resolution import scan_budget, separation
+from refprior.inference.resolution import most_distances, scan_budget, separation
 from refprior.model.geometry import Geometry
 from refprior.quadrature.table import nodes_of
 from refprior.smooth.bulk import Bulk
@@ -72,6 +72,7 @@ class Rivals:
             budget=scan_budget(repetitions.cost + _PILOTS) / 5,
             scanned=mean,
             distance=partial(separation, self._geometry),
+            most_distances=most_distances(self._geometry),
             hints=truth[None],
         )
         return exploration.bulk()

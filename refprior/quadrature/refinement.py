@@ -24,6 +24,7 @@ _WORST_FEW = 100.0  # boxes that err within this factor of the worst are split t
 _MOST_ROUNDS = 600  # following a ridge takes a round for each box along it
 _NARROW = 2.0  # a peak that rises this many nats above the nodes is not resolved by them
 _STILL_TO_COME = 1e-6
+_HOPELESS = 0.3  # a share of the mass
 _STEEP_DROP = 10.0  # nats between neighbouring nodes
 _HIGHEST_CAP = 30.0
 _FEW_GRAINS = 1 / 8  # a box of under 8 grains is not split
@@ -129,7 +130,7 @@ class Refinement:
         self._partition = partition
         self._goal = goal
         self._shapes: dict[int, Array] = {}
-        self._spent = 0
+        self._spent = 0.0
         self._peak = NOTHING
         self._depth = -2 * np.log(goal.tol) / goal.tail_power  # in nats: a box this much lighter cannot matter
         self._boxes = self._measure(partition.leaves, NOTHING)
@@ -175,7 +176,7 @@ class Refinement:
             splittable=self._partition.can_split(numbers) & (grain < _FEW_GRAINS),
             face_tops=face_tops,
             face_points=patches.just_beyond(low[:, None, None], high[:, None, None], face_places),
-            failures=np.isnan(values).reshape(len(values), -1).any(1),
+            failures=np.isnan(values.reshape(len(values), -1).min(1)),
         )
 
     def _replace(self, gone: Array, added: Array) -> None:
@@ -280,6 +281,10 @@ class Refinement:
         errors = np.where(self._boxes.splittable, errors, 0)
         totals = errors.sum(1)
         if totals.sum() <= self._goal.tol:
+            return False
+        # With more axes, the rest of the budget would not even halve every box once.
+        if size > 2 and self._spent > self._goal.budget / 4 and totals.sum() > _HOPELESS:
+            self._spent = self._goal.budget
             return False
         order = np.argsort(-totals)
         still_left = totals.sum() - totals[order].cumsum() + totals[order]

@@ -17,7 +17,7 @@ from refprior.quadrature.partition import Partition
 from refprior.quadrature.patches import NOTHING, LogDensity, Summits
 
 Speeds = Callable[[Array, Array], Array]
-"""From points and short steps along each axis to the standard errors per unit of each axis."""
+"""From points, the highest first, and short steps along each axis to the standard errors per unit of each axis."""
 
 BOX_LENGTH = 3.0  # in standard errors: a box's nodes are then at most 0.55 apart
 DEPTH = 40.0  # in nats: what lies this far below the peak holds no mass that matters
@@ -63,8 +63,9 @@ class _Scan:
         low, widths = self._partition.low[numbers], self._partition.widths(numbers)
         summits = Summits.of(patches.evaluate(self._function, low, low + widths))
         self._spent += len(numbers)
-        long = (lengths > BOX_LENGTH).any(1)
-        if self._speeds and long.any():
+        long = np.flatnonzero((lengths > BOX_LENGTH).any(1))
+        if self._speeds and len(long):
+            long = long[np.argsort(-summits.tops[long])]
             points = low[long] + widths[long] * np.clip(summits.places[long], 0.1, 0.9)
             lengths[long] = self._speeds(points, widths[long] / 10) * widths[long]
         return _Boxes(numbers, lengths, *summits)
@@ -146,8 +147,7 @@ class _Scan:
         boxes, peaks, points = self._boxes, self._peaks(), self._points()
         widths = self._partition.widths(boxes.numbers)
         # A box with several crests of its own is aliased for sure; one that only slopes steeply is not.
-        doubtful = (self._aliased() & self._partition.can_split(boxes.numbers)).any(1)
-        doubtful = peaks[doubtful[peaks]]
+        doubtful = peaks[(self._aliased() & self._partition.can_split(boxes.numbers))[peaks].any(1)]
         log_masses = boxes.tops + (np.log(widths) - patches.narrowness(boxes.drops)).sum(1)
         log_hidden = log_masses[doubtful] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)[doubtful].max(1)
         many = len(doubtful) > 8 * 4**self._partition.size

@@ -136,7 +136,7 @@ class Coordinates:
     def leading(self, k: int) -> "Coordinates":
         """The same spread, with y[k] a function of u[k] alone."""
         order = np.array([k, *np.delete(np.arange(len(self.shift)), k)])
-        upper = np.linalg.qr(self.matrix[order].T, mode="r")  # the covariance itself could round to a singular one
+        upper = np.linalg.qr(self.matrix[order].T).R  # the covariance itself could round to a singular one
         root = upper.T * np.sign(np.diagonal(upper))
         return replace(self, matrix=root[np.ix_(np.argsort(order), np.argsort(order))])
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 
 _SCAN_BUDGET = 60_000  # values of a cheap density, in the search for its mass
+_NORMALISER_TOL = 0.01  # a density whose integral is not known to this is left unnormalised
 _PROBES = 256  # points of the bulk at which a formula is checked for lost digits
 
 
@@ -119,7 +120,9 @@ class Smooth:
         """The log integral of the defining formula, such as ∫ √det I. None if infinite or out of reach."""
         if not self.proper:
             return None
-        return self._rays.log_mass() if len(self.space) > limits.GRID_PARAMETERS else self._chart.log_mass
+        if len(self.space) > limits.GRID_PARAMETERS:
+            return self._rays.log_mass()
+        return self._chart.log_mass if self._chart.error < _NORMALISER_TOL else None
 
     @property
     def error(self) -> float:
@@ -152,7 +155,7 @@ class Smooth:
         return namespace(logs).exp(logs)
 
     def _inside(self, theta: Array) -> Array:
-        return self.space.contains(self.space.locate(theta)[0]).all(1) & np.isfinite(theta).all(1)
+        return np.asarray((self.space.contains(self.space.locate(theta)[0]) & np.isfinite(theta)).all(1))
 
     def unnormalised(self, theta: Array, names: list[str] | None = None) -> Array:
         """The formula at rows whose columns are ``names``: -inf outside the ranges, NaN where it fails."""

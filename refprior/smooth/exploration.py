@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from refprior.arrays import Array
+from refprior.arrays import Array, evenly
 from refprior.errors import InputError
 from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
@@ -23,6 +23,7 @@ _FIRST_SHARE = 1 / 8  # of a scan's budget, spread blindly over the ranges
 _MOST_FIRST_BOXES = 1000  # along one axis
 _STEPS_OF_A_CLIMB = 25  # about
 _SATURATED = 0.5  # in standard errors: a longer distance understates the length of the path
+_ORDINARY = 8.0  # in y, from the highest point: far beyond, a numerical law runs out of digits and is slow
 _RUGGED = 8  # with this many lesser modes, the starts have probably missed some
 _MOST_RESTARTS = 4
 
@@ -37,6 +38,7 @@ class Exploration:
         budget: About the most values of ``scanned`` that may be asked for.
         scanned: A cheaper function with the same peaks, such as the likelihood alone; by default the density.
         distance: What sets the density's resolution, where that is known.
+        most_distances: How many of those can be afforded at a time.
         hints: Rows of parameters near which there may be mass.
     """
 
@@ -45,6 +47,7 @@ class Exploration:
     budget: float
     scanned: LogDensity | None = None
     distance: Distance | None = None
+    most_distances: int = 10**9
     hints: Array | None = None
 
     @cached_property
@@ -62,6 +65,16 @@ class Exploration:
         return self._density(y) if self.scanned is None else self.scanned(self._theta(y))
 
     def _speeds(self, y: Array, steps: Array) -> Array:
+        """At rows of y, the highest first. Where distances are dear, a row takes the speeds of the nearest measured."""
+        if len(y) <= self.most_distances:
+            return self._measured_speeds(y, steps)
+        half = self.most_distances // 2
+        ordinary = np.flatnonzero((np.abs(y - y[0]) < _ORDINARY).all(1))
+        chosen = np.union1d(ordinary[:half:2], evenly(ordinary, half))
+        nearest = np.linalg.norm(y[:, None] - y[chosen], axis=2).argmin(1)
+        return self._measured_speeds(y[chosen], steps[chosen])[nearest]
+
+    def _measured_speeds(self, y: Array, steps: Array) -> Array:
         """Standard errors per unit of each axis, from steps that are shortened until the distance is a fair measure."""
         assert self.distance is not None
         speeds = np.zeros(steps.shape)
@@ -172,7 +185,8 @@ class Exploration:
 def first_edges(axis: Axis, reach: Array, count: int) -> Array:
     """About ``count`` panels in y: even in the parameter on a finite range, and widening towards the reach."""
     widening = max(count // 3 if axis.kind == "finite" else count, 8)
-    edges = 2 * np.sinh(np.linspace(*np.arcsinh(reach / 2), widening + 1))
+    first, last = np.arcsinh(reach / 2)
+    edges = 2 * np.sinh(np.linspace(first, last, widening + 1))
     if axis.kind == "finite":
         fractions = np.linspace(0, 1, max(count - widening, 4) + 1)[1:-1]
         even = np.log(fractions / (1 - fractions))

@@ -78,11 +78,18 @@ def test_a_spike_at_each_observation():
 
 
 def test_a_density_that_underflows_is_right_or_refused():
-    def parts(m):
-        return rp.Density(lambda x: jnp.log(0.5 * jnp.exp(log_normal(x, m, 1)) + 0.5 * jnp.exp(log_normal(x, m, 1.01))))
+    def exponential(m):
+        return rp.Density(lambda x: jnp.log(jnp.exp(-((x - m) ** 2) / 2) / np.sqrt(2 * pi)))
 
+    def opaque(m):
+        return rp.Density(lambda x: jnp.log(jnp.sinh(1e-9 * jnp.exp(log_normal(x, m, 1))) * 1e9))
+
+    data = [0] * 9 + [44]
+    assert_follows(
+        rp.posterior(rp.Model(exponential, m=LINE), data, "flat").marginal(), stats.norm(4.4, 0.1**0.5), 1e-9
+    )
     with pytest.raises(rp.InputError, match="underflows"):
-        rp.posterior(rp.Model(parts, m=LINE), [0] * 9 + [46], "flat")
+        rp.posterior(rp.Model(opaque, m=LINE), data, "flat")
 
 
 @pytest.mark.parametrize(("trials", "tol"), [(10**6, 1e-8), (10**8, 1e-6)])
@@ -138,7 +145,7 @@ def test_a_posterior_as_the_next_prior():
 
 
 def test_a_likelihood_that_is_nan_beside_the_mass():
-    with pytest.raises(rp.InputError, match="NaN|must be"):
+    with pytest.raises(rp.InputError, match=r"NaN|must be"):
         rp.posterior(rp.Model(lambda t: rp.Normal(jnp.sqrt(t + 1), 1), t=(-5, 5)), [0.2], "flat")
 
 
