@@ -152,7 +152,7 @@ def posterior(model: Model, data: Any, prior: Any = None, order: Any = None) -> 
     if (axis := result._runs_off) is not None:
         raise NotApplicableError(
             f"the posterior is improper: these data do not tame the {prior.label} prior towards an end of the range "
-            f"of {space.names[axis]}. Add data, or narrow that range",
+            f"of {space.names[axis]}. Add data, or narrow that range; or, if its values pass 1e±100, change its unit",
             "data",
         )
     log_prior.verify(typical, masses)

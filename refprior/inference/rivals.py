@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from refprior.arrays import Array, blocks
+from refprior.arrays import Array, blocks, evenly
 from refprior.errors import ConvergenceError
 from refprior.inference.prior import JointPrior
 from refprior.inference.repetitions import Repetitions
@@ -23,6 +23,7 @@ _PILOTS = 16  # data sets whose log likelihoods are averaged
 # modes down to 30 nats, so halving the mean leaves out only those that matter less than once in a million.
 _TEMPERING = 0.5
 _LATTICE_PANELS = 250
+_QUICK_WORK = 5e5  # log densities of single observations
 _DRAWS_PER_MODE = 32
 
 
@@ -51,9 +52,9 @@ class Rivals:
 
     def _has_one_peak(self, repetitions: Repetitions, pilots: Array) -> bool:
         """A quick look along one parameter, which spares most models the search."""
-        if len(self._link.space) > 1 or repetitions.cost > _LATTICE_PANELS:
+        if len(self._link.space) > 1:
             return False
-        means = self._mean(repetitions, pilots, self._lattice)
+        means = self._mean(repetitions, pilots, evenly(self._lattice, max(int(_QUICK_WORK / repetitions.cost), 300)))
         means = means[np.isfinite(means)]
         summit = means.argmax()
         rises = np.diff(means) * np.where(np.arange(len(means) - 1) < summit, 1, -1)

@@ -16,6 +16,7 @@ DEPTH = 30.0  # in nats: a mode this much lighter than the heaviest is dropped
 _INFLATION = 1.3  # draws are wider than the normal, so that they see its flanks
 _MOST_STEPS = 250
 _PATIENCE = 60  # steps, after which a climb that needs no tempering is near enough
+_PROFILE_STEPS = 14
 _STEADY_STEPS = 3
 _SAME_MODE = 1.5  # in standard deviations
 
@@ -72,12 +73,12 @@ def _tempering(logs: Array) -> Array:
     return 2 / np.maximum(drops[np.arange(len(logs)), rank], 2)
 
 
-def _step(log_density: LogDensity, modes: Modes, rng: np.random.Generator) -> tuple[Modes, Array, Array]:
+def _step(log_density: LogDensity, modes: Modes, free: Array, rng: np.random.Generator) -> tuple[Modes, Array, Array]:
     """The modes moved once; which of them needed no tempering; and which of those hardly changed."""
     size = modes.means.shape[1]
     noise = _INFLATION * rng.normal(size=(DRAWS_PER_AXIS * size // 2, size))
     noise = np.vstack([noise, -noise])
-    points = modes.means[:, None] + noise @ modes.roots.mT
+    points = modes.means[:, None] + noise @ modes.roots.mT * free[:, None]
     values = log_density(points.reshape(-1, size)).reshape(len(points), -1)
     logs = np.where(values < np.inf, values, -np.inf) + np.square(noise / _INFLATION).sum(1) / 2
     lost = ~np.isfinite(logs).any(1)
@@ -92,11 +93,20 @@ def _step(log_density: LogDensity, modes: Modes, rng: np.random.Generator) -> tu
     centred = noise - 0.5 * shift[:, None]
     covariance = 0.8 * (centred.mT * weights[:, None]) @ centred + 0.1 * np.eye(size)
     covariance[lost] = 0.1 * np.eye(size)
-    means = modes.means + (modes.roots @ shift[..., None])[..., 0]
+    means = modes.means + (modes.roots @ shift[..., None])[..., 0] * free
     roots = modes.roots @ np.linalg.cholesky(covariance)
     untempered = (power == 1) & ~lost
     steady = untempered & (np.abs(shift).max(1) < 0.7) & (np.abs(np.linalg.slogdet(covariance)[1]) < 0.5 * size)
     return Modes(means, roots, log_masses, modes.hits), untempered, steady
+
+
+def profiled(log_density: LogDensity, starts: Modes, held: Array) -> Modes:
+    """The starts, each climbed some way along all but the axis that it ``held``."""
+    rng, modes = np.random.default_rng(2), starts
+    free = held[:, None] != np.arange(starts.means.shape[1])
+    for _ in range(_PROFILE_STEPS):
+        modes = _step(log_density, modes, free, rng)[0]
+    return Modes.at(modes.means, np.where(free, modes.spreads, starts.spreads))._replace(log_masses=modes.log_masses)
 
 
 def climb(log_density: LogDensity, starts: Modes) -> Modes:
@@ -107,7 +117,7 @@ def climb(log_density: LogDensity, starts: Modes) -> Modes:
         live = np.flatnonzero(steady_steps < _STEADY_STEPS)
         if not len(live):
             break
-        moved, untempered, steady = _step(log_density, modes.take(live), rng)
+        moved, untempered, steady = _step(log_density, modes.take(live), np.ones(modes.means[live].shape), rng)
         for array, update in zip(modes, moved, strict=True):
             array[live] = update
         steady_steps[live] = np.where(steady, steady_steps[live] + 1, 0)

@@ -118,6 +118,7 @@ class Summits(NamedTuple):
     gains: Array  # (boxes, axes): how far the parabola through the node and its neighbours rises above it
     drops: Array  # (boxes, axes): the larger fall to a neighbour
     roughness: Array  # (boxes, axes): the size of the line's highest polynomial terms
+    turns: Array  # (boxes, axes): how often the line changes between rising and falling
 
     @classmethod
     def of(cls, patches: Array) -> "Summits":
@@ -160,12 +161,12 @@ def _gains(lines: Array, summits: Array) -> Array:
     return np.where(doubt < gains / 2, gains + 2 * doubt, 0)
 
 
-def _line_shape(lines: Array, summits: Array) -> tuple[Array, Array, Array]:
-    """The gain, drop and roughness of lines whose highest value, 0, is at the node ``summits``."""
+def _line_shape(lines: Array, summits: Array) -> tuple[Array, ...]:
+    """The gain, drop, roughness and turns of lines whose highest value, 0, is at the node ``summits``."""
     beside = np.abs(np.arange(len(NODES)) - summits[:, None]) == 1
     drops = -np.where(beside, lines, 0).min(1)
     roughness = np.abs(np.maximum(lines, -_HUGE) @ HIGHEST_TERMS.T).sum(1)
-    return _gains(lines, summits), drops, roughness
+    return _gains(lines, summits), drops, roughness, np.diff(np.diff(lines) > 0).sum(1)
 
 
 def worst_roughness(patches: Array) -> Array:

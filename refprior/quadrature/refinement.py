@@ -24,6 +24,7 @@ _WORST_FEW = 100.0  # boxes that err within this factor of the worst are split t
 _MOST_ROUNDS = 600  # following a ridge takes a round for each box along it
 _NARROW = 2.0  # a peak that rises this many nats above the nodes is not resolved by them
 _STILL_TO_COME = 1e-6
+_GLIMPSED = 0.05  # of the top: a rule that sees this much of a peak knows that it errs
 _HOPELESS = 0.3  # a share of the mass
 _STEEP_DROP = 10.0  # nats between neighbouring nodes
 _HIGHEST_CAP = 30.0
@@ -85,7 +86,8 @@ def _gauss_summary(order: int) -> Array:
 
 
 def _sums(shapes: Array, caps: Array, noise: Array) -> Array:
-    """For each patch: its mean density, the Gauss rule's error along each axis, and the polynomial's along each.
+    """For each patch: the mean and the highest density on its Gauss rule; the rule's error along each axis; and the
+    polynomial's along each.
 
     Errors are summed over lines without their signs, so that they bound the error of any marginal too.
     """
@@ -108,7 +110,7 @@ def _sums(shapes: Array, caps: Array, noise: Array) -> Array:
         polynomial_errors.append(
             (means * np.minimum(_NEXT_TERMS * np.maximum(roughness - noise[:, None], 0), 1)) @ across
         )
-    return np.column_stack([means @ across, *rule_errors, *polynomial_errors])
+    return np.column_stack([means @ across, density.reshape(len(shapes), -1).max(1), *rule_errors, *polynomial_errors])
 
 
 def _leading(sizes: Array) -> Array:
@@ -151,17 +153,20 @@ class Refinement:
         rough = (summits.roughness > _ROUGH) | (ringing > _RINGING)
         caps = np.where(rough.any(1), 0, np.minimum(summits.gains.sum(1) + 1, _HIGHEST_CAP))
         log_scales = tops + np.log(high - low).sum(1)
-        sums = np.full((len(numbers), 1 + 2 * size), 0.1)  # a guess, kept only for boxes too light to count
+        sums = np.full((len(numbers), 2 + 2 * size), 0.1)  # a guess, kept only for boxes too light to count
         counted = np.flatnonzero(log_scales + caps > log_mass - self._depth)
         for part in blocks(len(counted), GAUSS_ORDERS[size] ** size):
             own = counted[part]
             sums[own] = _sums(shapes[own], caps[own], noise[own])
-        rule_errors, polynomial_errors = np.split(sums[:, 1:] * (caps > 0)[:, None], 2, axis=1)
+        rule_errors, polynomial_errors = np.split(sums[:, 2:] * (caps > 0)[:, None], 2, axis=1)
         log_errors = np.log(rule_errors + polynomial_errors + _TINY)
         # Neither estimate sees a jump, or a peak that the nodes barely touch: such a box may be as high as its crest.
         rises = patches.crests(values, self._peak + 2 * _NARROW) - tops[:, None]
         narrow = rises.max(1) > _NARROW
         unresolved = np.where(narrow[:, None], rises > _NARROW, rough & _leading(ringing * rough))
+        missed = (sums[:, 1] < _GLIMPSED) & ~narrow  # a peak at a node, but between those of the Gauss rule
+        unresolved |= missed[:, None] & _leading(summits.drops)
+        narrow |= missed
         log_errors = np.where(unresolved, np.maximum(log_errors, rises.max(1, keepdims=True) - size), log_errors)
         face_tops, face_places = patches.face_summits(values)
         return _Boxes(

@@ -9,6 +9,7 @@ from refprior.quadrature.modes import DEPTH, Modes
 from refprior.quadrature.patches import LogDensity, finite
 
 _SCALES = (1.0, 1.0, 3.0, 10.0, 40.0)  # of the coordinates: logits and logarithms, so these span all magnitudes
+_MAGNITUDES = 6.0  # in the asinh or the log: up to a few hundred
 _SHORTLIST = 600
 
 
@@ -28,6 +29,29 @@ def scattered(log_density: LogDensity, reach: Array, count: int, most: int) -> M
     peaks = np.flatnonzero(nearest.min(1) == np.arange(len(best)))[:most]
     widths = distances[peaks, nearest[peaks, -1]]
     return Modes.at(best[peaks], widths[:, None] + 1e-6)
+
+
+def across_each_axis(main: Array, bounded: list[bool], count: int) -> tuple[Modes, Array]:
+    """For each axis, ``count`` starts that are spread along it, with the other axes at the main mode but wide.
+
+    Args:
+        main: The main mode.
+        bounded: Which axes are the logits of finite ranges. The starts are even over those, and span the usual
+            magnitudes on the others.
+        count: The starts on each axis.
+
+    Returns:
+        The starts, and the axis of each.
+    """
+    fractions = (np.arange(count) + 0.5) / count
+    places = np.log(fractions / (1 - fractions))
+    held = np.repeat(np.arange(len(main)), count)
+    points, widths = np.tile(main, (len(held), 1)), np.ones((len(held), len(main)))
+    for axis, is_bounded in enumerate(bounded):
+        along = places if is_bounded else _MAGNITUDES * (2 * fractions - 1)
+        points[held == axis, axis] = along
+        widths[held == axis, axis] = np.gradient(along) / 4
+    return Modes.at(points, widths), held
 
 
 def mirror_images(log_density: LogDensity, modes: Modes) -> Modes:

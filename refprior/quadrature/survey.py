@@ -24,6 +24,11 @@ DEPTH = 40.0  # in nats: what lies this far below the peak holds no mass that ma
 _MOST_PARTS = 8  # of a box along an axis in one round: the speed is measured again in boxes that are still too long
 _ALIASED = 10.0  # a function that varies between the nodes may peak at this many times the roughness that they show
 _FLAT_TOP = 1.0  # a peak is resolved when the nodes beside it are within this many nats
+_ABYSS = 1e4  # in nats: on a range too long to scan whole, what lies deeper is only looked at for signs of a peak
+_IMPOSSIBLE = -1e100  # a guide to where the data are possible lies below this
+_ESCALATION = 16  # times the budget, for a density that is seen to vary between the nodes
+_FEW = 8
+_POLISHES = 8
 _MOST_ROUNDS = 60
 _SHARE_OF_ENDLESS = 0.15  # of the budget, spent where the density is highest, on a range too long to scan whole
 
@@ -45,6 +50,7 @@ class _Boxes(NamedTuple):
     gains: Array
     drops: Array
     roughness: Array
+    turns: Array
 
 
 class _Scan:
@@ -91,10 +97,20 @@ class _Scan:
         rows = np.flatnonzero(is_peak & (boxes.tops > NOTHING))
         return rows[np.argsort(-(boxes.tops + boxes.gains.sum(1))[rows])]
 
+    def _crests(self) -> Array:
+        """The rows of the boxes that hold a peak or may do so, and whose nodes are too far apart for it."""
+        boxes, peaks = self._boxes, self._peaks()
+        bent = ((boxes.turns > 0) | (boxes.gains > _FLAT_TOP)) & (boxes.drops > _FLAT_TOP)
+        ceilings = boxes.tops + boxes.gains.sum(1) + boxes.drops.max(1)
+        others = np.flatnonzero(bent.any(1) & (ceilings > boxes.tops.max() - DEPTH) & (boxes.tops > _IMPOSSIBLE))
+        rows = np.append(peaks, np.setdiff1d(others, peaks) if self._partition.size == 1 else peaks[:0])
+        return rows[boxes.drops[rows].max(1) > _FLAT_TOP]
+
     def _aliased(self) -> Array:
         """Along which axes each box is too long for its values, and so rough that it could hide mass."""
         boxes = self._boxes
         rough = (boxes.roughness > 0.1) & (boxes.roughness < 1e90) & (boxes.lengths > BOX_LENGTH)  # a wall is no alias
+        rough &= boxes.turns > 1  # nor is a slope, or one peak, however steep
         reach = boxes.tops[:, None] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)
         return rough & (reach > boxes.tops.max() - DEPTH)
 
@@ -115,6 +131,7 @@ class _Scan:
         if needed[(needed > 1).any(1)].prod(1).sum() < self._budget - self._spent:
             return parts
         allowance = _SHARE_OF_ENDLESS * self._budget
+        by_height = by_height[self._boxes.tops[by_height] > self._boxes.tops.max() - _ABYSS]
         parts = self._within(parts, by_height, min(allowance / 3, allowance - self._spent_on_length))
         self._spent_on_length += parts[(parts > 1).any(1)].prod(1).sum()
         return parts
@@ -128,7 +145,7 @@ class _Scan:
         parts = np.maximum.reduce(
             [
                 self._parts_for_length(by_height),
-                self._within(np.where(boxes.drops > _FLAT_TOP, zoom, 1), self._peaks(), left / 8),
+                self._within(np.where(boxes.drops > _FLAT_TOP, zoom, 1), self._crests(), left / 8),
                 self._within(np.where(self._aliased(), zoom, 1), by_height, left / 4),
             ]
         )
@@ -143,20 +160,57 @@ class _Scan:
         self._boxes = _Boxes(*(np.concatenate([np.delete(old, rows, 0), new]) for old, new in pairs))
         return True
 
-    def result(self) -> Survey:
-        boxes, peaks, points = self._boxes, self._peaks(), self._points()
-        widths = self._partition.widths(boxes.numbers)
-        # A box with several crests of its own is aliased for sure; one that only slopes steeply is not.
-        doubtful = peaks[(self._aliased() & self._partition.can_split(boxes.numbers))[peaks].any(1)]
-        log_masses = boxes.tops + (np.log(widths) - patches.narrowness(boxes.drops)).sum(1)
+    def run(self) -> None:
+        for _ in range(_MOST_ROUNDS):
+            if not self.step():
+                break
+
+    def escalate(self) -> None:
+        """Go on with a far larger budget, for the boxes that are aliased."""
+        self._budget *= _ESCALATION
+        self._spent_on_length = self._budget
+        self.run()
+
+    def _log_masses(self) -> Array:
+        boxes = self._boxes
+        return boxes.tops + (np.log(self._partition.widths(boxes.numbers)) - patches.narrowness(boxes.drops)).sum(1)
+
+    def doubt(self) -> float:
+        """The share of the mass that the aliased boxes could hide, if they are too many to be chance."""
+        boxes, log_masses = self._boxes, self._log_masses()
+        doubtful = np.flatnonzero((self._aliased() & self._partition.can_split(boxes.numbers)).any(1))
+        if len(doubtful) < _FEW**self._partition.size:
+            return 0.0
         log_hidden = log_masses[doubtful] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)[doubtful].max(1)
-        many = len(doubtful) > 8 * 4**self._partition.size
-        return Survey(
-            peaks=points[peaks],
-            spacings=widths[peaks] / len(patches.NODES),
-            points=points[log_masses > log_masses.max() - DEPTH],
-            doubt=float(np.exp(min(logsumexp(log_hidden) - logsumexp(log_masses), 0))) if many else 0.0,
-        )
+        return float(np.exp(min(logsumexp(log_hidden) - logsumexp(log_masses), 0)))
+
+    def result(self) -> Survey:
+        peaks, points, log_masses = self._peaks(), self._points(), self._log_masses()
+        spacings = self._partition.widths(self._boxes.numbers) / len(patches.NODES)
+        bent = (self._boxes.turns > 0) | (self._boxes.gains > _FLAT_TOP)
+        unresolved = np.flatnonzero((bent & (self._boxes.drops > _FLAT_TOP)).any(1))
+        points[unresolved], heights = _polished(self._function, points[unresolved], spacings[unresolved])
+        log_masses[unresolved] += heights - self._boxes.tops[unresolved]
+        return Survey(points[peaks], spacings[peaks], points[log_masses > log_masses.max() - DEPTH], self.doubt())
+
+
+def _polished(function: LogDensity, points: Array, steps: Array) -> tuple[Array, Array]:
+    """Points moved uphill by parabolas along each axis in turn, and the log density there."""
+    if not len(points):
+        return points, np.zeros(0)
+    heights = patches.finite(function(points))
+    for _ in range(_POLISHES):
+        for axis in range(points.shape[1]):
+            move = steps * np.eye(points.shape[1])[axis]
+            below, above = np.maximum(function(np.vstack([points - move, points + move])), _IMPOSSIBLE).reshape(2, -1)
+            bend = np.maximum(2 * np.maximum(heights, _IMPOSSIBLE) - below - above, 1e-100)
+            shares = np.nan_to_num(np.clip((above - below) / (2 * bend), -1, 1))
+            trials = points + shares[:, None] * move
+            tried = patches.finite(function(trials))
+            points = np.where((tried > heights)[:, None], trials, points)
+            heights = np.maximum(heights, tried)
+            steps[:, axis] *= np.maximum(np.abs(shares), 0.1)
+    return points, heights
 
 
 def survey(function: LogDensity, edges: list[Array], speeds: Speeds | None, budget: float) -> Survey:
@@ -169,7 +223,7 @@ def survey(function: LogDensity, edges: list[Array], speeds: Speeds | None, budg
         budget: About the most values of the density to ask for.
     """
     scan = _Scan(function, Partition.of(edges), speeds, budget)
-    for _ in range(_MOST_ROUNDS):
-        if not scan.step():
-            break
+    scan.run()
+    if scan.doubt():
+        scan.escalate()
     return scan.result()

@@ -73,7 +73,7 @@ class Table:
     def __call__(self, u: Value) -> Value:
         if not isinstance(u, np.ndarray) or u.ndim != 2:
             return interpolate(self.edges, self.values, u)
-        parts = blocks(max(len(u), 1), max((DEGREE + 1) ** len(self.edges), 81))
+        parts = blocks(max(len(u), 1), (DEGREE + 1) ** len(self.edges), 2**16)
         return np.concatenate([interpolate(self.edges, self.values, u[part]) for part in parts])
 
     def along_lines(self, outer: Array, rows: Array, last: Array) -> Array:

@@ -17,6 +17,7 @@ _WIDEST = 4.0  # in y: a wider mode is a pair of long tails, which growth finds
 _STRAIGHT = 3.0  # the asinh of a line is straight across this many widths of the main mode
 _NARROW_RIDGE = 0.15  # the thinness below which the bend of that asinh would curve a ridge
 _WORTH_SHEARING = 0.4  # the thinness below which a ridge is turned along the axes
+_RUNAWAY = 1e90  # a climb that gets this far has found no top: the density is improper
 _PLAIN_EDGES = (-12, -4, 4, 12)
 _MOST_RECENTRINGS = 8
 
@@ -138,7 +139,10 @@ def _centred(plain: Coordinates, log_density: LogDensity, modes: Modes) -> tuple
     """Recentre and climb in turn: a ridge that the old axes curved can only then be followed to its top."""
     if all(axis.kind != "line" for axis in plain.axes):
         return plain, modes
+    first = plain, modes
     for _ in range(_MOST_RECENTRINGS):
+        if np.abs(plain.parameters(modes.means[:1])[0]).max() > _RUNAWAY:
+            return first
         plain, before = _recentred(plain, modes)
         modes = climb(plain.pulled_back(log_density), before).heavy()
         same_shape = np.abs(np.log(_thinness(modes.roots[0]) / _thinness(before.roots[0]))) < 1

@@ -126,10 +126,11 @@ class Coordinates:
         def of_u(u: Array) -> Array:
             y = self.line(u)
             within = np.clip(y, *limits)
-            beyond = (y != within).any(1)
-            if self.anchors is not None and beyond.any():
-                return self._carried_on(log_density, y, limits) + self.log_volume
-            return np.where(beyond, -np.inf, self.of_line(log_density, within) + self.log_volume)
+            beyond = np.unique(np.nonzero(y != within)[0])
+            values = self.of_line(log_density, within)
+            if len(beyond):
+                values[beyond] = -np.inf if self.anchors is None else self._carried_on(log_density, y[beyond], limits)
+            return values + self.log_volume
 
         return of_u
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _SCAN_BUDGET = 60_000  # values of a cheap density, in the search for its mass
 _NORMALISER_TOL = 0.01  # a density whose integral is not known to this is left unnormalised
+_ENTROPY_NODES = {1: 2e3, 2: 1e5, 3: 1e6, 4: 1e6}  # by the number of parameters
 _PROBES = 256  # points of the bulk at which a formula is checked for lost digits
 
 
@@ -167,8 +168,11 @@ class Smooth:
 
     def log_rows(self, theta: Array) -> Array:
         result = self.unnormalised(theta) - (self.log_normaliser or 0.0)
-        if self.formula.verify and (inside := self._inside(theta)).any():
-            self.formula.verify(theta[inside], None)
+        if self.formula.verify:
+            inside = result != -np.inf
+            inside[~inside] = self._inside(theta[~inside])
+            if inside.any():
+                self.formula.verify(theta[inside], None)
         if np.isnan(result).any():
             where = self.space.describe(theta[np.isnan(result)][0])
             raise InputError(
@@ -236,8 +240,9 @@ class Smooth:
 
     def entropy(self) -> float:
         """The differential entropy."""
-        u, masses = self.chart.grid(min(1000.0 ** len(self.space), 1e6))
-        return float(masses @ (self.chart.coordinates.log_jacobian(u) - self.chart.mosaic(u))) + self.chart.log_mass
+        u, masses = self.chart.grid(_ENTROPY_NODES[len(self.space)])
+        logs = self.chart.log_density(u) - self.chart.coordinates.log_jacobian(u)
+        return float(-masses[np.isfinite(logs)] @ logs[np.isfinite(logs)])
 
     @cached_property
     def tabulated(self) -> Tabulated:

@@ -10,9 +10,9 @@ from refprior.arrays import Array, evenly
 from refprior.errors import InputError
 from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
-from refprior.quadrature.modes import DEPTH, DRAWS_PER_AXIS, Modes, climb
+from refprior.quadrature.modes import DEPTH, DRAWS_PER_AXIS, Modes, climb, profiled
 from refprior.quadrature.patches import NODES, LogDensity
-from refprior.quadrature.starts import mirror_images, scattered
+from refprior.quadrature.starts import across_each_axis, mirror_images, scattered
 from refprior.quadrature.survey import Survey, survey
 from refprior.smooth.bulk import Bulk
 from refprior.smooth.coordinates import Coordinates
@@ -25,7 +25,11 @@ _STEPS_OF_A_CLIMB = 25  # about
 _SATURATED = 0.5  # in standard errors: a longer distance understates the length of the path
 _ORDINARY = 8.0  # in y, from the highest point: far beyond, a numerical law runs out of digits and is slow
 _RUGGED = 8  # with this many lesser modes, the starts have probably missed some
-_MOST_RESTARTS = 4
+_MOST_RESTARTS = 5
+_FIRST_STRATA = 8  # starts along each axis
+_MOST_STARTS = 100
+_OUTSIDE = 4.0  # in standard deviations of a mode
+_UNSURE = 0.5  # the doubt of a search that has not kept up
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class Exploration:
     def _first_starts(self) -> Modes:
         size, reach = len(self.space), self._plain.reach
         count = 500 * size if size < 3 or self.scanned else int(max(self.budget / 20, 500 * size))
-        starts = scattered(self._density, reach, count, 2 if size < 3 else self._most_climbs)
+        starts = scattered(self._density, reach, count, 2 if size < 3 else self._most_climbs // 2)
         if not len(starts.means):
             starts = scattered(self._density, reach, 20_000 * size, self._most_climbs)
         if self.hints is not None:
@@ -148,38 +152,56 @@ class Exploration:
             for axis in range(size):
                 found = self._scan(np.clip(mean, *self._plain.reach), [axis], self.budget / (2 * size))
                 peaks = Modes.at(found.peaks, found.spacings + np.diagonal(root))
-                starts = starts.joined(peaks.take(np.flatnonzero(modes.distances(peaks.means).min(0) > 6)[:4]))
+                starts = starts.joined(self._promising(peaks, self._scanned(found.peaks), modes))
         return starts
 
+    def _promising(self, starts: Modes, heights: Array, known: Modes) -> Modes:
+        """The highest starts that lie outside the known modes: a few in any case, and all that are near the top."""
+        order = np.argsort(-heights)
+        high = heights[order] > heights.max(initial=-np.inf) - DEPTH
+        order, high = (array[known.heavy().distances(starts.means[order]).min(0) > _OUTSIDE] for array in (order, high))
+        return starts.take(order[high | (np.arange(len(order)) < 3)][:_MOST_STARTS])
+
+    def _profile_starts(self, modes: Modes, count: int) -> Modes:
+        """From the profile of the density along each axis, which shows modes that lie on no line through the main."""
+        bounded = [axis.kind == "finite" for axis in self._plain.axes]
+        return profiled(self._scanned, *across_each_axis(modes.means[0], bounded, count))
+
+    def _with(self, modes: Modes, starts: Modes) -> tuple[Modes, bool]:
+        """The modes with those that these starts lead to, and whether any new one holds mass."""
+        if not len(starts.means):
+            return modes, False
+        joined = modes.joined(climb(self._density, starts)).merged()
+        return joined, bool(modes.heavy().distances(joined.heavy().means).min(0).max() > _OUTSIDE)
+
     def _by_starts(self) -> Bulk:
-        modes, origins = self._climbed(self._first_starts()), 1
+        """Climb from ever more starts, for as long as they lead to new modes."""
+        modes, count, origins = self._climbed(self._first_starts()), _FIRST_STRATA, 1
         for _ in range(_MOST_RESTARTS):
-            starts = self._restarts(modes, origins)
-            if not len(starts.means):
-                break
-            known = modes.heavy()
-            modes = modes.joined(climb(self._density, starts)).merged()
+            profile = self._profile_starts(modes, count)
+            profile = profile.take(np.flatnonzero(modes.heavy().distances(profile.means).min(0) > _OUTSIDE))
+            profile = profile.take(np.argsort(-self._scanned(profile.means))[: 3 * count // 2])
+            modes, found_more = self._with(modes, self._restarts(modes, origins).joined(profile))
             rugged = len(modes.means) - len(modes.heavy().means) >= _RUGGED
-            if known.distances(modes.heavy().means).min(0).max() < 6 and not (rugged and origins == 1):
+            if not found_more and not (rugged and origins == 1):
                 break
-            origins = 3 if rugged else 1
-        return Bulk.around(self._plain, self.log_density, modes, modes.means[:0], self._doubt(modes))
-
-    def _doubt(self, modes: Modes) -> float:
-        """Among many lesser modes, the main one is only to be trusted if it stands out from them all.
-
-        A higher one that no start reached cannot be ruled out; and is likely if the next best come close.
-        """
-        heavy = len(modes.heavy().means)
-        lesser = modes.log_masses[heavy:][np.isfinite(modes.log_masses[heavy:])]
-        if len(lesser) < _RUGGED or modes.hits[0] > 2:
-            return 0.0
-        lead = modes.log_masses[0] - lesser[0]
-        return 0.0 if heavy < _RUGGED and lead > lesser[0] - np.median(lesser) + DEPTH else 0.5
+            count, origins = min(3 * count, _MOST_STARTS), 3
+        doubt = _UNSURE if found_more else _doubt(modes)
+        return Bulk.around(self._plain, self.log_density, modes, modes.means[:0], doubt)
 
     def bulk(self) -> Bulk:
         """Where the mass is."""
         return self._by_scan() if len(self.space) < 3 else self._by_starts()
+
+
+def _doubt(modes: Modes) -> float:
+    """Among many lesser modes, the main one is only trusted if it was reached repeatedly, or stands out from them all."""
+    heavy = len(modes.heavy().means)
+    lesser = modes.log_masses[heavy:][np.isfinite(modes.log_masses[heavy:])]
+    if len(lesser) < _RUGGED or modes.hits[0] > 2:
+        return 0.0
+    lead = modes.log_masses[0] - lesser[0]
+    return 0.0 if heavy < _RUGGED and lead > lesser[0] - np.median(lesser) + DEPTH else _UNSURE
 
 
 def first_edges(axis: Axis, reach: Array, count: int) -> Array:
