@@ -22,6 +22,7 @@ class _Pieces:
 
     def __init__(self, low: Array, high: Array, values: Array) -> None:
         self.low, self.high = low, high
+        self._widths = np.maximum(high - low, 1e-300)  # a piece of the narrowest box may hold no float
         self.tops, shapes = patches.below_top(values)
         self.roughness = np.abs(shapes @ patches.HIGHEST_TERMS.T).sum(1)
         self._caps = np.where(self.roughness > _ROUGH, 0, np.inf)
@@ -29,7 +30,7 @@ class _Pieces:
 
     def at(self, pieces: Array, u: Array) -> Array:
         """The values at u, which has a row of places for each of ``pieces``."""
-        t = 2 * (u - self.low[pieces, None]) / (self.high - self.low)[pieces, None] - 1
+        t = 2 * (u - self.low[pieces, None]) / self._widths[pieces, None] - 1
         values = np.zeros(u.shape)
         for coefficients in self._powers[::-1]:
             values *= t

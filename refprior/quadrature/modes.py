@@ -54,11 +54,14 @@ class Modes(NamedTuple):
         offsets = (points - self.means[:, None]).mT
         return np.linalg.norm(np.linalg.solve(self.roots, offsets), axis=1)
 
+    def separations(self, others: "Modes") -> Array:
+        """From each mode to each of the others: large if either lies outside the other, as a spike in a broad mode."""
+        return np.maximum(self.distances(others.means), others.distances(self.means).T / 2)
+
     def merged(self) -> "Modes":
         """Heaviest first, each mode absorbing the lighter ones that lie within it."""
         modes = self.take(np.argsort(-self.log_masses))
-        distances = modes.distances(modes.means)
-        owners = (np.maximum(distances, distances.T / 2) < _SAME_MODE).argmax(0)
+        owners = (modes.separations(modes) < _SAME_MODE).argmax(0)
         while (owners != owners[owners]).any():
             owners = owners[owners]
         hits = np.bincount(owners, modes.hits, len(owners)).astype(int)

@@ -25,7 +25,7 @@ _MOST_ROUNDS = 600  # following a ridge takes a round for each box along it
 _NARROW = 2.0  # a peak that rises this many nats above the nodes is not resolved by them
 _STILL_TO_COME = 1e-6
 _GLIMPSED = 0.05  # of the top: a rule that sees this much of a peak knows that it errs
-_HOPELESS = 0.3  # a share of the mass
+_HOPELESS = 0.03  # a share of the mass
 _STEEP_DROP = 10.0  # nats between neighbouring nodes
 _HIGHEST_CAP = 30.0
 _FEW_GRAINS = 1 / 8  # a box of under 8 grains is not split
@@ -133,6 +133,7 @@ class Refinement:
         self._goal = goal
         self._shapes: dict[int, Array] = {}
         self._spent = 0.0
+        self._least_error = np.inf
         self._peak = NOTHING
         self._depth = -2 * np.log(goal.tol) / goal.tail_power  # in nats: a box this much lighter cannot matter
         self._boxes = self._measure(partition.leaves, NOTHING)
@@ -287,8 +288,9 @@ class Refinement:
         totals = errors.sum(1)
         if totals.sum() <= self._goal.tol:
             return False
+        self._least_error = min(self._least_error, totals.sum())
         # With more axes, the rest of the budget would not even halve every box once.
-        if size > 2 and self._spent > self._goal.budget / 4 and totals.sum() > _HOPELESS:
+        if size > 2 and self._spent > self._goal.budget / 4 and self._least_error > _HOPELESS:
             self._spent = self._goal.budget
             return False
         order = np.argsort(-totals)

@@ -111,8 +111,11 @@ def _beside_failures(rows: LogDensity, coordinates: Coordinates, y: Array, masse
     return float(weights.max(1).sum()), probes.reshape(-1, size)[weights.argmax()]
 
 
-def _end_at(coordinates: Coordinates, y: Array) -> int:
-    """The axis towards whose end a failure of the density lies. One in the middle of the ranges is the formula's."""
+def _end_at(coordinates: Coordinates, y: Array, share: float) -> int | None:
+    """The axis towards whose end the density fails, if the mass beside the failure shows that it has not died away.
+
+    A failure in the middle of the ranges is the formula's own.
+    """
     space = coordinates.space
     theta = space.from_line(y[None], coordinates.axes)[0]
     depths = np.abs(space.line_of(space.locate(theta)[0])[0])
@@ -122,7 +125,8 @@ def _end_at(coordinates: Coordinates, y: Array) -> int:
             "ranges there",
             "likelihood",
         )
-    return int(depths.argmax())
+    level_share = _RIM / 2 / (2 * depths.max())  # of a density that is level out to this depth on both sides
+    return int(depths.argmax()) if share > level_share / 2 else None
 
 
 def ends(rows: LogDensity, coordinates: Coordinates, mosaic: Mosaic) -> Ends:
@@ -142,8 +146,8 @@ def ends(rows: LogDensity, coordinates: Coordinates, mosaic: Mosaic) -> Ends:
                 open_end = axis if share * doubt > _MUCH else open_end
     if mosaic.failures[mosaic.heavy(-40)].any():
         share, place = _beside_failures(rows, coordinates, y, masses)
-        lost += share
+        lost += 2 * share
         if share > _MUCH and open_end is None:
-            open_end = _end_at(coordinates, place)
+            open_end = _end_at(coordinates, place, share)
     beyond = masses[(y != np.clip(y, *coordinates.anchors)).any(1)].sum()
     return Ends(open_end, float(beyond), lost)

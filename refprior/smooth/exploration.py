@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from refprior.arrays import Array, evenly
+from refprior.arrays import Array, evenly, product
 from refprior.errors import InputError
 from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
@@ -25,8 +25,9 @@ _STEPS_OF_A_CLIMB = 25  # about
 _SATURATED = 0.5  # in standard errors: a longer distance understates the length of the path
 _ORDINARY = 8.0  # in y, from the highest point: far beyond, a numerical law runs out of digits and is slow
 _RUGGED = 8  # with this many lesser modes, the starts have probably missed some
-_MOST_RESTARTS = 5
+_MOST_RESTARTS = 6
 _FIRST_STRATA = 8  # starts along each axis
+_SETTINGS = 5  # of a phase, so that one is within 36°
 _MOST_STARTS = 100
 _OUTSIDE = 4.0  # in standard deviations of a mode
 _UNSURE = 0.5  # the doubt of a search that has not kept up
@@ -144,49 +145,67 @@ class Exploration:
         modes = self._climbed(Modes.at(found.peaks[chosen], found.spacings[chosen]).joined(self._first_starts()))
         return Bulk.around(self._plain, self.log_density, modes, found.points, found.doubt)
 
-    def _restarts(self, modes: Modes, origins: int) -> Modes:
-        """New starts: the main mode's mirror images, and the peaks along each axis through the heaviest few."""
-        size = len(self.space)
-        starts = mirror_images(self._density, modes)
-        for mean, root in zip(modes.means[:origins], modes.roots, strict=False):
-            for axis in range(size):
-                found = self._scan(np.clip(mean, *self._plain.reach), [axis], self.budget / (2 * size))
-                peaks = Modes.at(found.peaks, found.spacings + np.diagonal(root))
-                starts = starts.joined(self._promising(peaks, self._scanned(found.peaks), modes))
-        return starts
-
-    def _promising(self, starts: Modes, heights: Array, known: Modes) -> Modes:
-        """The highest starts that lie outside the known modes: a few in any case, and all that are near the top."""
+    def _along(self, through: Array, axis: int, modes: Modes) -> tuple[Modes, int]:
+        """The highest peaks along one axis through a point, and how many peaks there are."""
+        found = self._scan(np.clip(through, *self._plain.reach), [axis], self.budget / (2 * len(through)))
+        heights = self._scanned(found.peaks)
         order = np.argsort(-heights)
-        high = heights[order] > heights.max(initial=-np.inf) - DEPTH
-        order, high = (array[known.heavy().distances(starts.means[order]).min(0) > _OUTSIDE] for array in (order, high))
-        return starts.take(order[high | (np.arange(len(order)) < 3)][:_MOST_STARTS])
+        count = np.clip((heights > heights.max(initial=-np.inf) - DEPTH).sum(), 3, _MOST_STARTS)
+        peaks = Modes.at(found.peaks, np.where(found.spacings > 0, found.spacings, modes.spreads[0]))
+        return peaks.take(order[:count]), len(order)
+
+    def _other_settings(self, modes: Modes, axis: int) -> Array:
+        """The lesser modes; and the main one with the other axes reflected, or one of them moved across its range."""
+        size, main = len(self.space), modes.means[0]
+        signs = product([np.array([1.0] if k == axis else [1.0, -1.0]) for k in range(size)])
+        bounded = np.array([other.kind == "finite" for other in self._plain.axes])
+        moved, held = across_each_axis(main, bounded.tolist(), _SETTINGS)
+        return np.vstack([modes.means[1:_SETTINGS], signs[1:] * main, moved.means[bounded[held] & (held != axis)]])
+
+    def _restarts(self, modes: Modes) -> tuple[Modes, bool]:
+        """New starts: the main mode's mirror images, and the peaks along each axis through it.
+
+        Along an axis with many peaks, such as a frequency, which is highest depends on the other parameters, such as
+        a phase. That axis is scanned at other settings of them too.
+
+        Returns:
+            The starts, and whether there is such an axis.
+        """
+        starts, rugged = mirror_images(self._density, modes), False
+        for axis in range(len(self.space)):
+            peaks, count = self._along(modes.means[0], axis, modes)
+            if count >= _RUGGED:
+                rugged = True
+                for through in self._other_settings(modes, axis):
+                    peaks = peaks.joined(self._along(through, axis, modes)[0].take(slice(2)))
+            if count > 1:
+                starts = starts.joined(profiled(self._scanned, peaks, np.full(len(peaks.means), axis)))
+        return starts, rugged
 
     def _profile_starts(self, modes: Modes, count: int) -> Modes:
         """From the profile of the density along each axis, which shows modes that lie on no line through the main."""
         bounded = [axis.kind == "finite" for axis in self._plain.axes]
-        return profiled(self._scanned, *across_each_axis(modes.means[0], bounded, count))
+        profile = profiled(self._scanned, *across_each_axis(modes.means[0], bounded, count))
+        profile = profile.take(np.flatnonzero(modes.heavy().distances(profile.means).min(0) > _OUTSIDE))
+        return profile.take(np.argsort(-self._scanned(profile.means))[: 3 * count // 2])
 
     def _with(self, modes: Modes, starts: Modes) -> tuple[Modes, bool]:
         """The modes with those that these starts lead to, and whether any new one holds mass."""
         if not len(starts.means):
             return modes, False
         joined = modes.joined(climb(self._density, starts)).merged()
-        return joined, bool(modes.heavy().distances(joined.heavy().means).min(0).max() > _OUTSIDE)
+        return joined, bool(modes.heavy().separations(joined.heavy()).min(0).max() > _OUTSIDE)
 
     def _by_starts(self) -> Bulk:
         """Climb from ever more starts, for as long as they lead to new modes."""
-        modes, count, origins = self._climbed(self._first_starts()), _FIRST_STRATA, 1
+        modes, count = self._climbed(self._first_starts()), _FIRST_STRATA
         for _ in range(_MOST_RESTARTS):
-            profile = self._profile_starts(modes, count)
-            profile = profile.take(np.flatnonzero(modes.heavy().distances(profile.means).min(0) > _OUTSIDE))
-            profile = profile.take(np.argsort(-self._scanned(profile.means))[: 3 * count // 2])
-            modes, found_more = self._with(modes, self._restarts(modes, origins).joined(profile))
-            rugged = len(modes.means) - len(modes.heavy().means) >= _RUGGED
-            if not found_more and not (rugged and origins == 1):
+            starts, rugged = self._restarts(modes)
+            modes, found_more = self._with(modes, starts.joined(self._profile_starts(modes, count)))
+            if not found_more:
                 break
-            count, origins = min(3 * count, _MOST_STARTS), 3
-        doubt = _UNSURE if found_more else _doubt(modes)
+            count = min(3 * count, _MOST_STARTS)
+        doubt = _UNSURE if found_more else _doubt(modes, rugged)
         return Bulk.around(self._plain, self.log_density, modes, modes.means[:0], doubt)
 
     def bulk(self) -> Bulk:
@@ -194,14 +213,17 @@ class Exploration:
         return self._by_scan() if len(self.space) < 3 else self._by_starts()
 
 
-def _doubt(modes: Modes) -> float:
-    """Among many lesser modes, the main one is only trusted if it was reached repeatedly, or stands out from them all."""
+def _doubt(modes: Modes, rugged: bool) -> float:
+    """Among many lesser modes, a higher one than any found is likely unless the heaviest stand clear of them all.
+
+    Where no axis is ``rugged``, it is enough that several climbs reached the main one.
+    """
     heavy = len(modes.heavy().means)
     lesser = modes.log_masses[heavy:][np.isfinite(modes.log_masses[heavy:])]
-    if len(lesser) < _RUGGED or modes.hits[0] > 2:
+    if len(lesser) < _RUGGED or (modes.hits[0] > 2 and not rugged):
         return 0.0
-    lead = modes.log_masses[0] - lesser[0]
-    return 0.0 if heavy < _RUGGED and lead > lesser[0] - np.median(lesser) + DEPTH else _UNSURE
+    lead = modes.log_masses[heavy - 1] - lesser[0]
+    return 0.0 if lead > min(lesser[0] - np.median(lesser), DEPTH) else _UNSURE
 
 
 def first_edges(axis: Axis, reach: Array, count: int) -> Array:

@@ -42,6 +42,30 @@ def test_mirror_images_in_three_parameters():
     model = rp.Model(lambda a, b, c: rp.Normal(jnp.stack([a * a, b + c, b * c]), 0.1), a=LINE, b=LINE, c=LINE)
     post = rp.posterior(model, [[400, 50, 400]], "flat")
     assert [post.marginal("a").cdf(0), post.marginal("b").cdf(25)] == pytest.approx([0.5, 0.5], abs=1e-4)
+    assert post.error < 1e-4
+
+
+def test_modes_on_no_line_through_one_another():
+    model = rp.Model(lambda a, b, c: rp.Normal(jnp.stack([jnp.sin(a), b - a, c - b]), 0.05), a=(-1, 30), b=LINE, c=LINE)
+    marginal = rp.posterior(model, [[0, 0, 0]], "flat").marginal("a")
+    assert np.abs(marginal.cdf([1, 10, 20]) - [0.1, 0.4, 0.7]).max() <= marginal.error < 1e-5
+
+
+def test_hundreds_of_narrow_modes():
+    marginal = rp.posterior(rp.Model(lambda t: rp.Normal(jnp.sin(t), 1e-4), t=(0, 600 * pi)), [0.3], "flat").marginal()
+    assert marginal.cdf(pi * np.arange(0, 600, 2)) == pytest.approx(np.arange(300) / 300, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (rp.Model(rp.Bernoulli, logit=LINE), [1, 1, 1]),
+        (rp.Model(lambda a, b: rp.Bernoulli(logit=a + b * np.array([-2, -1, 1, 2.5])), a=LINE, b=LINE), [[0, 0, 1, 1]]),
+    ],
+)
+def test_a_likelihood_that_levels_off_under_a_flat_prior(model, data):
+    with pytest.raises(rp.InputError, match="improper"):
+        rp.posterior(model, data, "flat")
 
 
 def test_a_frequency_among_thousands_of_aliases_in_little_memory():
