@@ -43,7 +43,8 @@ def per_box(values: Array, patches: Array) -> Array:
 
 
 def finite(patches: Array) -> Array:
-    return np.fmax(patches, NOTHING)
+    """With NOTHING where the density is 0, fails, or has a pole."""
+    return np.where(patches < np.inf, np.maximum(patches, NOTHING), NOTHING)
 
 
 def below_top(patches: Array) -> tuple[Array, Array]:

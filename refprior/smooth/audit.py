@@ -17,6 +17,7 @@ _RIM = 3.0  # in y: mass this near an anchor or a failure shows what lies beyond
 _MUCH = 1e-3  # of the mass: more than this is not left to an estimate
 _LEVEL = 0.003  # a tail that falls as a smaller power counts as level
 _NEAR_AN_END = 5.0  # in the y of the plain axes
+_UNDERFLOW = -700.0
 _DRAWS = 64
 
 
@@ -63,7 +64,7 @@ def misplaced(function: LogDensity, mosaic: Mosaic, count: int, seed: int) -> tu
     log_proposal = np.logaddexp(
         patches.finite(mosaic(points)) - mosaic.log_mass, (log_shares - np.log(mosaic.widths).sum(1))[holders]
     )
-    terms = np.exp(np.minimum(log_misses - log_proposal, np.log(count))) / half
+    terms = np.exp(np.minimum(log_misses - np.maximum(log_proposal, _UNDERFLOW), np.log(count))) / half
     worst = np.argsort(-terms)[: count // 10]
     return float(terms.sum() + 2 * np.linalg.norm(terms)), Witnesses(points[worst], values[worst])
 
