@@ -69,10 +69,19 @@ class _TextMatrix:
             raise self._doubt or InputError(f"{self._layout.cells.path}: {error}") from None
         if _misfit(matrix) > ROW_SUM_TOLERANCE:
             self._notes.append(f"rows are off 1 by up to {_misfit(matrix):.2g}, as rounded, and are renormalised")
-        if not self._layout.heading and self._labels[0] and matrix[0].tolist() == [0, 1]:
-            self._notes.append(f"line {self._lines[0]} is read as a row: if it is the heading, empty its first cell")
+        self._note_a_doubtful_first_row(matrix)
         labels = self._labels if any(self._labels) else None
         return MatrixFile(matrix / sums[:, None], labels, self._layout.notes() + self._notes)
+
+    def _note_a_doubtful_first_row(self, matrix: Array) -> None:
+        """0, 1 is a row of probabilities, and also how pandas heads two columns."""
+        if self._layout.heading or matrix[0].tolist() != [0, 1]:
+            return
+        line = self._lines[0]
+        if self._labels[0]:
+            self._notes.append(f"line {line} is read as a row: if it is the heading, empty its first cell")
+        elif len(matrix) > 2 and "." not in self._layout.cells.text(line):
+            self._notes.append(f"line {line} is read as a row: if it is the heading, start it with '# '")
 
     def _numbers(self) -> Array:
         """The first row shows which columns hold them."""

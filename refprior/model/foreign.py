@@ -9,6 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from refprior.arrays import Value
+from refprior.model.beta_masses import LOG_MASSES
 from refprior.model.family import Family
 from refprior.model.survival import log_survival
 from refprior.model.wrapper import Wrapper, broadcast_element, log_density_within, pick
@@ -117,6 +118,9 @@ def unchecked_log_prob(distribution: Any, x: Value) -> Value:
     """NumPyro's formula alone. Its own test of the support would refuse a closed end, and the counts between counts."""
     import numpyro
 
+    method = type(distribution).log_prob
+    if method.__module__.startswith("numpyro.") and method.__qualname__ in LOG_MASSES:
+        return LOG_MASSES[method.__qualname__](distribution, jnp.asarray(x, dtype=float))
     unchecked = copy.copy(distribution)
     unchecked._validate_args = False  # its own ``validate_args=True`` would override the setting for all
     with numpyro.validation_enabled(False):

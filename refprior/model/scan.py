@@ -127,9 +127,11 @@ class Scanner:
                 f"End the range of {name} short of that",
                 name,
             )
-        if np.isinf(end) and self._cost and k < len(self._cost.space):
-            return self._cost.cheapest_beyond(k, x, sign, self._lines.through)
-        return x
+        if self._cost is None or k >= len(self._cost.space):
+            return x
+        if np.isinf(end):
+            x = self._cost.cheapest_beyond(k, x, sign, self._lines.through)
+        return self._cost.last_in_reach(k, x)
 
     def _crossing_lines(self, count: int) -> Array:
         """Where the other coordinates sit while one is measured: at corners, along edges and inside."""

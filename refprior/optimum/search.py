@@ -92,7 +92,8 @@ def _ceilings(x: Array, values: Array, intervals: Array, ragged: bool) -> Array:
     rises = []
     for near, far in ((i, i - 1), (i + 1, i + 2)):
         beyond = np.clip(far, 0, last)
-        ratio = np.minimum(width / np.where(beyond == near, width, np.abs(x[near] - x[beyond])), 1e6)
+        with np.errstate(over="ignore"):  # beside a jump at 0, neighbours are as close as floats get
+            ratio = np.minimum(width / np.where(beyond == near, width, np.abs(x[near] - x[beyond])), 1e6)
         rise = values[near] + (2 - ragged) * (values[near] - values[beyond]) * ratio - higher
         rises.append(np.where(ragged & (beyond == near), np.inf, rise))
     rise = np.minimum(*rises) if ragged else np.maximum(*rises)

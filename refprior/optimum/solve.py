@@ -27,6 +27,7 @@ from refprior.optimum.scan import SCAN_SPACING, Scan
 from refprior.optimum.search import Peaks
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task
+from refprior.optimum.underflow import without_underflow
 from refprior.optimum.window import FAR_SHARE, in_a_window, needs_window
 from refprior.progress import gap_bar
 from refprior.smooth.density import Smooth
@@ -222,7 +223,8 @@ def _result(
     study, experiment, prior = task.study, task.experiment, checked.prior
     information, weights, resolved, risk = prior.certificate.information, prior.weights, None, None
     if scan:
-        named = study.named(prior.points)
+        points, weights = without_underflow(study, prior.points, weights)
+        named = study.named(points)
         order = np.lexsort(list(named.values())[::-1])
         order = order[weights[order] > 0]
         named, weights = {name: values[order] for name, values in named.items()}, weights[order]

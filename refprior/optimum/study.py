@@ -74,7 +74,7 @@ class Study:
 
     def excess(self, points: Array) -> Array | None:
         """Cost minus budget at rows of box coordinates, if there is a cost."""
-        return None if self.cost is None else excess_of(self.cost.at(points), self.cost.budget)
+        return None if self.cost is None else excess_of(self.cost.settled(points), self.cost.budget)
 
     @property
     def axes(self) -> list[Axis]:

@@ -14,6 +14,7 @@ from refprior.smooth.density import Smooth
 _MOST_ROUNDS = 30
 _LONGEST_STEP = 8.0  # the factor by which λ may change on one rule, whose nodes suit only the λ that it was made for
 _SETTLED = 1e-9  # a relative change of λ, or the density's own error if that is more
+_HIGHEST_PRICE = 1e3  # times the first. Then exp(-λ cost) underflows: the affordable points have no volume
 _BISECTIONS = 50
 _MOST_MARKS = 400  # on a line, besides the landmarks
 _MOST_EDGES = 12  # on each axis of a plane, for even points and for landmarks
@@ -36,10 +37,13 @@ def tilted(prior: Smooth, cost: Cost, rulers: list[Ruler]) -> Smooth:
         costs, masses = _rule(prior, cost)
         if _mean(costs, masses, rise=0) <= cost.budget + _SETTLED * abs(cost.budget):
             return prior
-        price = 1 / min(cost.slack, np.nan_to_num(np.ptp(costs), nan=np.inf))
+        price = 1 / min(cost.slack, np.nan_to_num(np.ptp(costs), nan=np.inf) or np.inf)
     if cost.budget - cost.least < cost.slack:
         raise NotApplicableError("only the cheapest points meet the budget, so no density does", "budget")
+    highest = _HIGHEST_PRICE * price
     for _ in range(_MOST_ROUNDS):
+        if price > highest:
+            break
         candidate = _at_price(prior, cost, rulers, price)
         if not candidate.proper:
             price *= 2

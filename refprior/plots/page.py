@@ -55,7 +55,7 @@ def is_scale(x: Array) -> bool:
     """Whether values are better shown on a logarithmic axis."""
     return bool(
         x.min() > 0
-        and x.max() / x.min() > 30
+        and x.max() / 30 > x.min()
         and np.median(x) < x.max() / 6
         and x.min() > 1e-2 * np.median(x) ** 2 / x.max()
     )

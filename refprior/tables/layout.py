@@ -10,12 +10,13 @@ from itertools import chain, islice
 
 from refprior import checks
 from refprior.errors import InputError
-from refprior.tables import words
+from refprior.tables import numbered, words
 from refprior.tables.cells import Cells, Row
 from refprior.tables.shape import Shape
 
 _SAMPLE_ROWS = 20  # rows with a number that show the table's shape: enough to outvote the titles that have one
 _HEADING_ROWS = 200  # how far down a named heading is looked for
+_FIRST_ROWS = 6  # that show whether a first row of numbers is a heading
 _LISTED = 10  # skipped lines that the notes quote; the rest are counted
 _RULE = re.compile(r"[ +|:]*[-=_]{3}[-=_ +|:]*")
 
@@ -33,9 +34,13 @@ class Layout:
         self.cells = cells
         self._rest = iter(cells)
         self._skipped: dict[int, str] = {}  # for a line, what it was taken for
-        self._top = list(islice(self._rest, _HEADING_ROWS)) if names else []
+        self._top = list(islice(self._rest, _HEADING_ROWS if names else _FIRST_ROWS))
         self.heading = _naming(self._top, names)
         self.named = self.heading is not None
+        first_rows = [row for row in self._top[:_FIRST_ROWS] if row.cells]
+        self._is_numbered = not self.named and len(first_rows) > 1 and shape_of.starts_with_heading(cells, first_rows)
+        if self._is_numbered:
+            self.heading = first_rows[0]
         self.shape = shape_of(self._sample())
         self._first_numbers = self._first_line_of_numbers()
         if self.heading is None:
@@ -52,7 +57,7 @@ class Layout:
                 sample.append(row)
         sample = [row for row in sample if not self._is_hashed(row)] or sample
         # Without any number the rows are still judged, so that the first is refused with its line.
-        sample = sample or [row for row in self._top if row.cells and row.line > below][1 - self.named :]
+        sample = sample or [row for row in self._top if row.cells and row.line > below][self.heading is None :]
         if not sample:
             raise InputError(f"{self.cells.path} has no row of numbers")
         return sample
@@ -128,6 +133,8 @@ class Layout:
             return "a rule"
         if self._is_hashed(row):
             return "a comment" if self._is_comment(row) else None
+        if self._is_numbered and self.shape.width > 1 and numbered.is_lone_name(row.cells):
+            return "the heading of the labels"
         if self.heading:
             return "units" if _is_units(row) else None
         return None if self._may_be_data(row) else "a title"

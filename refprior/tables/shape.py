@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from statistics import mode
 
-from refprior.tables import words
-from refprior.tables.cells import Row, numeric_columns
+from refprior.tables import numbered, words
+from refprior.tables.cells import Cells, Row, numeric_columns
 
 MOST_ROUNDING = 0.1  # a row of probabilities that misses 1 by more than this is not merely rounded
 _PROBABILITY = re.compile(r"(?<![\w.=])0?[.,]\d|\d ?%")
@@ -26,6 +26,11 @@ class Shape:
         self.width = min(len(cells) for cells, _ in usual)
         self.columns = sorted({column for _, numeric in usual for column in numeric}) or list(range(self.width))
         self._first_column_is_full = bool(sample[-1].cells[0].strip())
+
+    @staticmethod
+    def starts_with_heading(cells: Cells, rows: Sequence[Row]) -> bool:
+        """Whether the first of a file's first rows is a heading, although it holds numbers."""
+        return numbered.is_quoted_above_numbers(cells, rows)
 
     def entries(self, cells: list[str]) -> list[str]:
         """Those of a row's cells that stand in the columns of numbers."""
@@ -60,6 +65,10 @@ class Shape:
 
 class MatrixShape(Shape):
     """The shape of a matrix of probabilities, whose outcomes may be named by numbers, or by words such as "none"."""
+
+    @staticmethod
+    def starts_with_heading(cells: Cells, rows: Sequence[Row]) -> bool:
+        return Shape.starts_with_heading(cells, rows) or numbered.names_outcomes(cells, rows)
 
     def is_data(self, cells: list[str]) -> bool:
         return super().is_data(cells) and not self._numbers_outcomes(cells)
