@@ -82,6 +82,11 @@ def _sweep(
         if rows:
             report.sweep(rows, comparison.limit.label if comparison.limit else "Jeffreys")
     rows.limit = comparison.limit
+    if study.cost is not None and rows.limit is None:
+        report.warn(
+            "note: no tilt of Jeffreys' prior that meets the budget was found, so none is compared. The affordable "
+            "points may have no volume, or the cost may be too rough to integrate"
+        )
     for label, other in list(studies.items())[1:]:
         for row in Comparison(other, compare=False).rows(sizes, grid, progress=True, warm=False):
             race[row.n][label] = row

@@ -18,6 +18,7 @@ _OVERLAP = 0.25  # of a segment with each neighbour, as a bend at its very end d
 _SAME_PLACE = 1e-9  # of a range
 _NUDGE = 1e-3  # the share of a cell over which a crease's slope is measured
 _STEEPEST = 2.0  # in cells a cell. A steeper crease crosses the lines of the other axis, and is followed from there
+_STRAIGHT = 1e-7  # the wedge that holds a straight crease, whose slope is known far better than this
 _WEDGE = 1.0  # in cells a cell: how far from its tangent a crease is looked for
 _OUT_OF_REACH = 0.5  # nats below the level, which D does not make up within a cell along a crease
 
@@ -84,7 +85,13 @@ class Creases:
     def _reached(self, rows: Array, places: Array) -> Array:
         """The point of the crease through each of these crossings, at a place on the other axis."""
         points, axes = self.points[rows], self.axes[rows]
-        bends = _followed(self.inputs, self.lines, points, axes, places, self.slopes[rows], _WEDGE)
+        slopes = self.slopes[rows]
+        # Near a sharp corner two creases are closer than a wide search can tell, so a straight one is sought first.
+        bends = _followed(self.inputs, self.lines, points, axes, places, slopes, _STRAIGHT)
+        if (bent := ~bends.sharp).any():
+            wide = _followed(self.inputs, self.lines, points[bent], axes[bent], places[bent], slopes[bent], _WEDGE)
+            for array, replacement in zip(bends, wide, strict=True):
+                array[bent] = replacement
         return settled(self.inputs, bends, axes, self.sides[rows], box_of(self.lines))
 
 

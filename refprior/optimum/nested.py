@@ -88,6 +88,6 @@ def _in_windows(risk: Risk, centres: Array, low: Array, high: Array, plane: tupl
         def on_lines(rows: Array, places: Array) -> Tops:
             return Tops.exact(risk, moved(lines[rows], inner, places))
 
-        return zoom(on_lines, low[windows, inner], high[windows, inner], inner_aim)
+        return zoom(on_lines, low[windows, inner], high[windows, inner], inner_aim, centres[windows, inner])
 
-    return zoom(across, low[:, outer], high[:, outer], aim)
+    return zoom(across, low[:, outer], high[:, outer], aim, centres[:, outer])

@@ -11,6 +11,8 @@ from refprior.optimum.task import Prior, Task
 
 _LEAST_SLIDE = 0.01  # standard errors: points that were merged from closer than this are in place already
 _FAINT_ROUNDS = 12  # under a cost, an atom too faint to slide is placed by adding the peak of D, round by round
+_MOST_SETBACKS = 3  # rounds that do not halve the gap, as when one faint atom's move unsettles the next
+_NEAR_THE_GOAL = 10  # times the goal: a gap that has not come this near is given up at its first setback
 
 
 def tidied(task: Task, scan: Scan, found: Found, goal: float, slid_already: bool) -> Found:
@@ -59,7 +61,7 @@ def _certified(task: Task, scan: Scan, before: Prior, points: Array, weights: Ar
     excess = task.study.excess(points)
     if excess is not None and excess.min() > 0:
         return None
-    gap = np.inf
+    gap, setbacks = np.inf, 0
     for _ in range(_FAINT_ROUNDS if before.certificate.price else 1):
         prior = task.weigh(points, weights, goal / 10)
         if prior.certificate.information <= before.certificate.information - goal:
@@ -67,9 +69,10 @@ def _certified(task: Task, scan: Scan, before: Prior, points: Array, weights: Ar
         tidy = search(task, scan, prior, thorough=True)
         if tidy.gap <= goal:
             return tidy
-        if tidy.gap > gap / 2:
+        setbacks += tidy.gap > gap / 2
+        if setbacks > _MOST_SETBACKS * (min(gap, tidy.gap) < _NEAR_THE_GOAL * goal):
             return None
-        gap = tidy.gap
+        gap = min(gap, tidy.gap)
         peaks = tidy.peaks.points[tidy.peaks.values > prior.certificate.upper_bound + goal / 2]
         points, weights = np.vstack([points, peaks]), np.pad(prior.weights, (0, len(peaks)))
     return None

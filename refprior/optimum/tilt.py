@@ -15,6 +15,7 @@ _MOST_ROUNDS = 30
 _LONGEST_STEP = 8.0  # the factor by which λ may change on one rule, whose nodes suit only the λ that it was made for
 _SETTLED = 1e-9  # a relative change of λ, or the density's own error if that is more
 _HIGHEST_PRICE = 1e3  # times the first. Then exp(-λ cost) underflows: the affordable points have no volume
+_MOST_FAILURES = 3  # tilts of a proper prior are proper, so one that is not found so is too rough to integrate
 _BISECTIONS = 50
 _MOST_MARKS = 400  # on a line, besides the landmarks
 _MOST_EDGES = 12  # on each axis of a plane, for even points and for landmarks
@@ -40,12 +41,16 @@ def tilted(prior: Smooth, cost: Cost, rulers: list[Ruler]) -> Smooth:
         price = 1 / min(cost.slack, np.nan_to_num(np.ptp(costs), nan=np.inf) or np.inf)
     if cost.budget - cost.least < cost.slack:
         raise NotApplicableError("only the cheapest points meet the budget, so no density does", "budget")
+    failures = 0
     highest = _HIGHEST_PRICE * price
     for _ in range(_MOST_ROUNDS):
         if price > highest:
             break
         candidate = _at_price(prior, cost, rulers, price)
         if not candidate.proper:
+            failures += prior.proper
+            if failures == _MOST_FAILURES:
+                break
             price *= 2
             continue
         better = _price_on_rule(*_rule(candidate, cost), price, cost.budget)

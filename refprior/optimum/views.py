@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from refprior.arrays import evenly
+from refprior.arrays import Array, evenly
+from refprior.optimum.faint import FAINT
 from refprior.optimum.result import Optimum
 from refprior.plots import panels
 from refprior.plots.page import Section, page
 from refprior.smooth.density import Smooth
 from refprior.smooth.views import curve_of, field_of
+
+_TIGHT = 5e-3  # points this close, as a share of the distance to any others, are drawn as one atom
 
 
 def overview(named: dict[str, Section]) -> Figure:
@@ -21,6 +24,28 @@ def overview(named: dict[str, Section]) -> Figure:
 
 def _title(optimum: Optimum) -> str:
     return "" if optimum.n is None else f"n = {optimum.n:,}"
+
+
+def _as_drawn(optimum: Optimum, name: str) -> dict[str, Array]:
+    """The points on a line, less the faint ones, with an atom for each tight cluster of those that share one's mass."""
+    x, weights = optimum.points[name], optimum.weights
+    visible = weights > FAINT * weights.max()
+    if optimum.resolved is None:
+        return {"x": x, "weights": weights, "resolved": visible}
+    x, weights, resolved = x[visible], weights[visible], optimum.resolved[visible]
+    starts = np.flatnonzero(np.diff(x, prepend=-np.inf) > _TIGHT * np.ptp(x))
+    ends = np.append(starts[1:], len(x)) - 1
+    gaps = np.concatenate([[np.inf], x[starts[1:]] - x[ends[:-1]], [np.inf]])
+    room = np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.ptp(x))
+    is_tight = (ends > starts) & (x[ends] - x[starts] < _TIGHT * room)
+    loose = np.repeat(~is_tight, ends - starts + 1)
+    masses = np.add.reduceat(weights, starts)
+    centres = np.add.reduceat(weights * x, starts) / masses
+    return {
+        "x": np.append(x[loose], centres[is_tight]),
+        "weights": np.append(weights[loose], masses[is_tight]),
+        "resolved": np.append(resolved[loose], is_tight[is_tight]),
+    }
 
 
 def sections(optima: list[Optimum], limit: Smooth | None, rows: Sequence[Any] = ()) -> dict[str, Section]:
@@ -38,9 +63,7 @@ def sections(optima: list[Optimum], limit: Smooth | None, rows: Sequence[Any] = 
                     panels.atoms,
                     title=_title(o),
                     name=names[0],
-                    x=o.points[names[0]],
-                    weights=o.weights,
-                    resolved=o.weights > 1e-6 * o.weights.max() if o.resolved is None else o.resolved,
+                    **_as_drawn(o, names[0]),
                     curve=curves[names[0]],
                     legend=o is shown[-1] or o is shown[0],
                 )

@@ -16,6 +16,7 @@ _MOST_ROUNDS = 50  # 4⁵⁰ is 1e30: only near 0 are floats closer than that
 # second. The ratio is greatest at t = h, where it is 1 / (2^α - 1): 1 at a kink, 2.4 for a square root, and under 6
 # for any α ≥ 1/4.
 CHORDS_TO_TIP = 6
+_ON_A_PIN = 1e-3  # of a bracket: so small a shift leaves the samples even enough for their chords
 _LEFT_AT_MOST = 1 / 20  # the share of the tolerance, or of a peak's distance from the level, that may stay unknown
 
 
@@ -65,7 +66,7 @@ class Aim(NamedTuple):
         return self.share * _LEFT_AT_MOST * np.maximum(self.tol, np.abs(values - self.level))
 
 
-def zoom(profile: Callable[[Array, Array], Tops], low: Array, high: Array, aim: Aim) -> Tops:
+def zoom(profile: Callable[[Array, Array], Tops], low: Array, high: Array, aim: Aim, pins: Array | None = None) -> Tops:
     """Sample each segment evenly, keep the two parts beside the best sample, and repeat.
 
     The ceiling holds where the profile has one peak in the first two parts that are kept, be it smooth, a kink,
@@ -76,11 +77,16 @@ def zoom(profile: Callable[[Array, Array], Tops], low: Array, high: Array, aim: 
         low: Where each segment starts.
         high: Where each one ends.
         aim: When to stop.
+        pins: A place in each that rounding must not move a sample off, as a peak there may have no width.
     """
     active = np.arange(len(low))
+    finest = _PARTS * np.finfo(float).eps * (high - low)  # what floats allow anywhere but near 0
     tops = None
     for _ in range(_MOST_ROUNDS):
         places = np.clip(np.linspace(low, high, _PARTS + 1, axis=1), low[:, None], high[:, None])
+        if pins is not None:
+            is_pin = np.abs(places - pins[active, None]) < _ON_A_PIN * (high - low)[:, None]
+            places = np.where(is_pin, pins[active, None], places)
         sampled = profile(np.repeat(active, _PARTS + 1), places.ravel())
         values = sampled.values.reshape(places.shape)
         rows = np.arange(len(active))
@@ -90,6 +96,7 @@ def zoom(profile: Callable[[Array, Array], Tops], low: Array, high: Array, aim: 
         rise = _rise(values, best)
         # Once every float has been tried the maximum is known, whatever the chords say.
         exhausted = high - low <= _PARTS * np.spacing(np.minimum(np.abs(low), np.abs(high)))
+        exhausted |= (places[rows, best] == 0) & (high - low <= finest[active])
         rise = np.where(exhausted, np.minimum(rise, allowance), rise)
         found = found._replace(ceilings=sampled.ceilings.reshape(places.shape).max(1) + rise)
         tops = tops or found
