@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 from scipy.special import logsumexp
 
 from refprior.arrays import Array, blocks
-from refprior.quadrature import patches
+from refprior.quadrature import patches, walls
 from refprior.quadrature.mosaic import GAUSS_ORDERS, Mosaic
 from refprior.quadrature.panels import gauss
 from refprior.quadrature.partition import Partition
@@ -25,6 +25,7 @@ _MOST_ROUNDS = 600  # following a ridge takes a round for each box along it
 _NARROW = 2.0  # a peak that rises this many nats above the nodes is not resolved by them
 _STILL_TO_COME = 1e-6
 _GLIMPSED = 0.05  # of the top: a rule that sees this much of a peak knows that it errs
+_THINNEST_WALLED = 0.1  # a sliver of a thinner box would hold no float, and halving has little left to do
 _HOPELESS = 0.03  # a share of the mass
 _STEEP_DROP = 10.0  # nats between neighbouring nodes
 _HIGHEST_CAP = 30.0
@@ -75,6 +76,8 @@ class _Boxes(NamedTuple):
     splittable: Array  # (boxes, axes)
     face_tops: Array  # (boxes, axes, sides)
     face_points: Array  # where those are, just inside the box next door
+    face_values: Array  # at those points
+    walls: Array
     failures: Array
 
 
@@ -170,6 +173,7 @@ class Refinement:
         narrow |= missed
         log_errors = np.where(unresolved, np.maximum(log_errors, rises.max(1, keepdims=True) - size), log_errors)
         face_tops, face_places = patches.face_summits(values)
+        face_points = patches.just_beyond(low[:, None, None], high[:, None, None], face_places)
         return _Boxes(
             numbers=numbers,
             tops=tops,
@@ -181,7 +185,9 @@ class Refinement:
             steepest=_leading(summits.drops) | (summits.drops.max(1, keepdims=True) < _STEEP_DROP),
             splittable=self._partition.can_split(numbers) & (grain < _FEW_GRAINS),
             face_tops=face_tops,
-            face_points=patches.just_beyond(low[:, None, None], high[:, None, None], face_places),
+            face_points=face_points,
+            face_values=patches.finite(self._function(face_points.reshape(-1, size))).reshape(face_tops.shape),
+            walls=walls.brackets(values, summits.places),
             failures=np.isnan(values.reshape(len(values), -1).min(1)),
         )
 
@@ -213,7 +219,7 @@ class Refinement:
         """For each box, the highest value that is known in it and that its own nodes fall well short of."""
         boxes = self._boxes
         points = np.vstack([boxes.face_points.reshape(-1, self._partition.size), witnesses.points])
-        values = np.append(boxes.face_tops, witnesses.values)
+        values = np.append(boxes.face_values, witnesses.values)
         high = values > self._peak - 2 * self._depth
         rows, (_, values) = self._rows_of(Witnesses(points[high], values[high]))
         known = np.full(len(boxes.tops), NOTHING)
@@ -308,8 +314,17 @@ class Refinement:
         if not chosen.any():
             return False
         rows = order[chosen]
-        self._replace(rows, self._partition.divide(self._boxes.numbers[rows], parts[chosen])[0])
+        self._replace(rows, self._cut(rows, parts[chosen]))
         return True
+
+    def _cut(self, rows: Array, parts: Array) -> Array:
+        """Cut these boxes at their walls, or else into equal parts. Returns the new leaves."""
+        numbers, places = self._boxes.numbers[rows], self._boxes.walls[rows]
+        walled = ~np.isnan(places[:, 0, 0]) & (self._partition.widths(numbers).min(1) > _THINNEST_WALLED)
+        added = self._partition.divide(numbers[~walled], parts[~walled])[0]
+        if not walled.any():
+            return added
+        return np.append(added, walls.cut_at(self._function, self._partition, numbers[walled], places[walled]))
 
     def run(self, witnesses: Witnesses) -> float:
         """Refine until the goal is met or the budget is spent.
