@@ -56,7 +56,7 @@ class Bulk:
         cls, plain: Coordinates, log_density: LogDensity, modes: Modes, witnesses: Array, doubt: float
     ) -> "Bulk":
         """From modes and witnesses in the y of ``plain``."""
-        centred, modes = _centred(plain, log_density, modes.heavy())
+        centred, modes = straightened(plain, log_density, modes.heavy())
         witnesses = _moved(witnesses, plain.axes, centred.axes)
         coordinates = replace(centred, shift=np.clip(modes.means[0], *centred.reach), matrix=_frame(modes))
         return cls(coordinates.anchored(modes.means), modes, witnesses, doubt)
@@ -95,15 +95,15 @@ def _tamed(modes: Modes) -> Array:
     return modes.roots * np.minimum(_WIDEST / modes.spreads, 1)[:, :, None]
 
 
-def _thinness(roots: Array) -> Array:
+def thinness(roots: Array) -> Array:
     """The width of each normal's narrowest direction, with its axes scaled to a spread of 1."""
     return np.linalg.svd(roots / np.linalg.norm(roots, axis=-1, keepdims=True), compute_uv=False)[..., -1]
 
 
 def _frame(modes: Modes) -> Array:
     """The main mode's root, if that leaves the thinnest mode less thin; else its spreads alone."""
-    root, upright = modes.roots[0], _thinness(modes.roots).min()
-    sheared = _thinness(np.linalg.solve(root, modes.roots)).min()
+    root, upright = modes.roots[0], thinness(modes.roots).min()
+    sheared = thinness(np.linalg.solve(root, modes.roots)).min()
     if upright < min(_WORTH_SHEARING, sheared / 2) and (modes.spreads[0].max() < _WIDEST / 2 or upright < 0.01):
         return root
     return np.diag(np.minimum(modes.spreads[0], _WIDEST))
@@ -120,22 +120,22 @@ def _moved(y: Array, old: list[Axis], new: list[Axis]) -> Array:
 
 def _recentred(plain: Coordinates, modes: Modes) -> tuple[Coordinates, Modes]:
     """On each whole line, put the straight part of the asinh over the main mode."""
-    thinness = float(_thinness(modes.roots[0]))
+    width = float(thinness(modes.roots[0]))
     # Seven widths out, the asinh is off straight by 14 / stretch² widths, which must be well inside the ridge.
-    stretch = _STRAIGHT if thinness > _NARROW_RIDGE else max(1000, 30 / max(thinness, 1e-16) ** 0.5)
+    stretch = _STRAIGHT if width > _NARROW_RIDGE else max(1000, 30 / max(width, 1e-16) ** 0.5)
     flanks = [np.clip(modes.means + sign * modes.spreads, *plain.reach) for sign in (-1, 0, 1)]
     axes = list(plain.axes)
     for k, axis in enumerate(axes):
         if axis.kind == "line":
             low, centre, high = (float(axis.value(flank[0, k])) for flank in flanks)
-            width = 2 * min(high - centre, centre - low)
-            axes[k] = replace(axis, centre=centre, scale=max(stretch * width, 1e-13 * abs(centre), 1e-100))
+            spread = 2 * min(high - centre, centre - low)
+            axes[k] = replace(axis, centre=centre, scale=max(stretch * spread, 1e-13 * abs(centre), 1e-100))
     lows, means, highs = (_moved(flank, plain.axes, axes) for flank in flanks)
     factors = np.maximum((highs - lows) / 2, 1e-15 * np.abs(means) + 1e-100) / modes.spreads
     return Coordinates.plain(plain.space, axes), modes._replace(means=means, roots=modes.roots * factors[:, :, None])
 
 
-def _centred(plain: Coordinates, log_density: LogDensity, modes: Modes) -> tuple[Coordinates, Modes]:
+def straightened(plain: Coordinates, log_density: LogDensity, modes: Modes) -> tuple[Coordinates, Modes]:
     """Recentre and climb in turn: a ridge that the old axes curved can only then be followed to its top."""
     if all(axis.kind != "line" for axis in plain.axes):
         return plain, modes
@@ -145,7 +145,7 @@ def _centred(plain: Coordinates, log_density: LogDensity, modes: Modes) -> tuple
             return first
         plain, before = _recentred(plain, modes)
         modes = climb(plain.pulled_back(log_density), before).heavy()
-        same_shape = np.abs(np.log(_thinness(modes.roots[0]) / _thinness(before.roots[0]))) < 1
+        same_shape = np.abs(np.log(thinness(modes.roots[0]) / thinness(before.roots[0]))) < 1
         same_size = np.abs(np.log(modes.spreads[0] / before.spreads[0])).max() < 1.5
         if same_shape and same_size and (modes.distances(before.means[:1])[:, 0] < 5).any():
             break

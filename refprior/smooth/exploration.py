@@ -1,7 +1,7 @@
 """The search for all of a density's mass: a scan in one or two parameters, and many starts above that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from refprior.quadrature.modes import DEPTH, DRAWS_PER_AXIS, Modes, climb, profi
 from refprior.quadrature.patches import NODES, LogDensity
 from refprior.quadrature.starts import across_each_axis, mirror_images, scattered
 from refprior.quadrature.survey import Survey, survey
-from refprior.smooth.bulk import Bulk
+from refprior.smooth.bulk import Bulk, straightened, thinness
 from refprior.smooth.coordinates import Coordinates
 
 Distance = Callable[[Array, Array], Array]  # in standard errors, between pairs of rows of parameters
@@ -30,6 +30,7 @@ _FIRST_STRATA = 8  # starts along each axis
 _SETTINGS = 5  # of a phase, so that one is within 36°
 _MOST_STARTS = 100
 _OUTSIDE = 4.0  # in standard deviations of a mode
+_THIN_RIDGE = 0.01
 _UNSURE = 0.5  # the doubt of a search that has not kept up
 
 
@@ -45,6 +46,7 @@ class Exploration:
         distance: What sets the density's resolution, where that is known.
         most_distances: How many of those can be afforded at a time.
         hints: Rows of parameters near which there may be mass.
+        axes: The unbounded axes to search in; by default the space's own.
     """
 
     space: Space
@@ -54,10 +56,11 @@ class Exploration:
     distance: Distance | None = None
     most_distances: int = 10**9
     hints: Array | None = None
+    axes: list[Axis] | None = None
 
     @cached_property
     def _plain(self) -> Coordinates:
-        return Coordinates.plain(self.space)
+        return Coordinates.plain(self.space, self.axes)
 
     @cached_property
     def _density(self) -> LogDensity:
@@ -197,8 +200,17 @@ class Exploration:
         return joined, bool(modes.heavy().separations(joined.heavy()).min(0).max() > _OUTSIDE)
 
     def _by_starts(self) -> Bulk:
+        modes = self._climbed(self._first_starts())
+        if thinness(modes.roots[0]) > _THIN_RIDGE:
+            return self._with_further_modes(modes)
+        # The plain axes curve so thin a ridge, on which each climb would stall at a place of its own.
+        modes = self._with(modes, mirror_images(self._density, modes))[0]
+        centred, modes = straightened(self._plain, self.log_density, modes.heavy())
+        return replace(self, axes=centred.axes)._with_further_modes(modes)
+
+    def _with_further_modes(self, modes: Modes) -> Bulk:
         """Climb from ever more starts, for as long as they lead to new modes."""
-        modes, count = self._climbed(self._first_starts()), _FIRST_STRATA
+        count = _FIRST_STRATA
         for _ in range(_MOST_RESTARTS):
             starts, rugged = self._restarts(modes)
             modes, found_more = self._with(modes, starts.joined(self._profile_starts(modes, count)))
