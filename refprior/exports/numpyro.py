@@ -102,22 +102,22 @@ def _interval(axis: Axis) -> Any:
     }[axis.kind]()
 
 
-def _draws(pool: Callable[[], Array]) -> Array:
+def _draws(pool: Callable[[Any], Array]) -> Array:
     try:
-        return pool()
+        return pool(jax.dtypes.canonicalize_dtype(float))
     except NotApplicableError as error:
         raise NoDrawsError(
             f"NumPyro cannot draw from this distribution, though MCMC and SVI can use it: {error}", error.subject
         ) from error
 
 
-def smooth_distribution(log_density: Callable[[Value], Value], region: Region, pool: Callable[[], Array]) -> Any:
+def smooth_distribution(log_density: Callable[[Value], Value], region: Region, pool: Callable[[Any], Array]) -> Any:
     """A distribution of a number for one parameter, else of a vector.
 
     Args:
         log_density: of an array with the parameters along its last axis.
         region: the support.
-        pool: gives many rows of exact draws, from which ``sample`` picks.
+        pool: gives many rows of exact draws in a given precision, from which ``sample`` picks.
     """
     single = len(region.axes) == 1
 

@@ -1,5 +1,6 @@
 """The marginal of any function of the parameters."""
 
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,7 @@ from refprior.smooth.quantity.rough_moments import RoughMoments
 from refprior.smooth.quantity.runs import Runs
 from refprior.smooth.quantity.summits import true_ends
 from refprior.smooth.quantity.survey import Survey
+from refprior.smooth.quantity.tails import Tail, mass_in
 
 _WHAT = "the derived quantity"
 
@@ -46,9 +48,11 @@ class DerivedMarginal(Marginal):
     def __init__(self, chart: Chart, quantity: Quantity) -> None:
         super().__init__(chart, quantity)
         self._survey = Survey(self._field)
-        values = self._field.nodes.values
-        if values[0] == values[-1] and not self._survey.rough and self._ends[0] == self._ends[1]:
-            raise InputError(f"{_WHAT} is the constant {values[0]:g}")
+        nodes = self._field.telling_nodes
+        if nodes.flat and not self._survey.rough and self._ends[0] == self._ends[1]:
+            raise InputError(
+                f"{_WHAT} is the constant {nodes.values[0]:g}, or differs from it on too little mass to be found"
+            )
 
     @cached_property
     def _moments(self) -> Moments:
@@ -62,6 +66,12 @@ class DerivedMarginal(Marginal):
     def _distribution(self) -> tuple[Curve, float]:
         return distribution(self._field)
 
+    @cached_property
+    def _tails(self) -> tuple[Tail, Tail]:
+        """The lower and the upper."""
+        curve = self._distribution[0]
+        return Tail(self._field, curve, self.error, -1), Tail(self._field, curve, self.error, 1)
+
     @property
     def error(self) -> float:
         return min(self._distribution[1] + self._field.chart.error, 1.0)
@@ -70,13 +80,28 @@ class DerivedMarginal(Marginal):
         return self._distribution[0].pdf(x)
 
     def _cdf(self, x: Array) -> Array:
-        return self._distribution[0].cdf(x)
+        return mass_in(x, *self._tails)
 
     def _sf(self, x: Array) -> Array:
-        return 1 - self._cdf(x)
+        return mass_in(x, *self._tails[::-1])
 
     def _inner_ppf(self, q: Array) -> Array:
-        return self._distribution[0].ppf(q)
+        quantiles = self._distribution[0].ppf(q)
+        for tail, masses in zip(self._tails, (q, 1 - q), strict=True):
+            far = masses < tail.level
+            if far.any():
+                quantiles[far] = tail.quantile(masses[far])
+        return quantiles
+
+    def _warn_of_levels(self, q: Array) -> None:
+        tails = np.minimum(q, 1 - q)
+        tails = tails[tails > 0]
+        if len(tails) and tails.min() < self.error:
+            warnings.warn(
+                f"a tail of {tails.min():.0e} lies inside the error of this quantity's CDF, {self.error:.0e}, "
+                "so its quantile is an estimate that the error does not vouch for",
+                stacklevel=3,
+            )
 
     def _ppf(self, q: Array) -> Array:
         inner = (q > 0) & (q < 1)
@@ -115,6 +140,9 @@ class OneParameterMarginal(DerivedMarginal):
 
     def _inner_ppf(self, q: Array) -> Array:
         return self._runs.ppf(q)
+
+    def _warn_of_levels(self, q: Array) -> None:
+        """Both tails keep the parameter's own digits."""
 
 
 def as_quantity(function: Callable[..., Any], names: list[str], what: str = _WHAT) -> Callable[[Array], Array]:

@@ -91,7 +91,11 @@ class Marginal(ABC):
         """The quantile: ``ppf(0.95)`` is the 95% upper limit. At 0 and 1 it gives the ends of the range."""
         if not ((checks.real_array("q", q) >= 0) & (np.asarray(q) <= 1)).all():
             raise InputError(f"q must be between 0 and 1, not {checks.brief(q)}", "q")
+        self._warn_of_levels(np.asarray(q, float))
         return _elementwise(self._ppf, "q", q)
+
+    def _warn_of_levels(self, q: Array) -> None:  # noqa: B027
+        """Warn of any levels whose quantiles nothing vouches for."""
 
     def median(self) -> float:
         return float(self.ppf(0.5))
@@ -102,7 +106,7 @@ class Marginal(ABC):
         return float(low), float(high)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
-        return self.ppf(np.random.default_rng(random_state).random(size))
+        return _elementwise(self._ppf, "q", np.random.default_rng(random_state).random(size))
 
 
 def _told(moment: Moment) -> float:

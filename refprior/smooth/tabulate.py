@@ -1,14 +1,15 @@
 """Handing a smooth density to the exports, which know plain arrays and functions only."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from refprior import limits
-from refprior.arrays import Array, Value
+from refprior.arrays import Array, Value, product
 from refprior.errors import NotApplicableError
+from refprior.exports.rounding import rounded_inside
 from refprior.exports.spec import Tabulated
 from refprior.model.affine import bounds_by_parameter, planes
 from refprior.model.space import Dependent, Space
@@ -35,6 +36,20 @@ def tabulate(density: Smooth) -> Tabulated:
     return Tabulated(space.names, coordinates.axes, coordinates.shift, whitening, table, _bounds(space))
 
 
+def _well_inside(density: Smooth, theta: Array, rounding: float) -> Array:
+    """Which rows are at no pole and no end, even if a dependent end is worked out with this relative error."""
+    space = density.space
+    lows, highs = np.array([(axis.low, axis.high) for axis in space.axes]).T
+    errors = np.zeros((1, len(space))) if space.is_box else product([np.array([-rounding, rounding])] * len(space))
+    inside = np.ones(len(theta), dtype=bool)
+    for error in errors:
+        box = space.locate(theta * (1 + error))[0]
+        inside &= ((box > lows) & (box < highs)).all(1)
+    if density.formula.traced and inside.any():
+        inside[inside] = np.isfinite(density.unnormalised(theta[inside]))
+    return inside
+
+
 def numpyro_of(density: Smooth) -> Any:
     """The density as a NumPyro distribution."""
     from refprior.exports.numpyro import Region, smooth_distribution
@@ -57,8 +72,10 @@ def numpyro_of(density: Smooth) -> Any:
         return density.log_traced([x[..., k] for k in inward])
 
     @cache
-    def pool() -> Array:
-        return np.column_stack(list(density.sample(_POOL).values()))
+    def pool(dtype: Any) -> Array:
+        draws = density.sample(_POOL)
+        theta = np.column_stack([draws[name] for name in space.names])
+        return rounded_inside(theta, dtype, partial(_well_inside, density))[:, outward]
 
     region = Region(
         axes,

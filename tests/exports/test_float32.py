@@ -132,3 +132,24 @@ def test_nuts_leaves_a_pole_that_rounding_lands_it_on():
     sampler.run(jax.random.key(0))
     quartiles = np.quantile(np.asarray(sampler.get_samples()["t"], float) - 1000, [0.25, 0.5, 0.75])
     assert stats.beta(0.5, 0.5).cdf(quartiles) == pytest.approx([0.25, 0.5, 0.75], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "density",
+    [
+        lambda: rp.posterior(rp.Model(rp.Bernoulli, p=(0, 1)), np.ones(20000)),
+        lambda: rp.jeffreys(rp.Model(lambda t: rp.Bernoulli(t - 1000), t=(1000, 1001))),
+        lambda: rp.posterior(rp.Model(lambda t: rp.Poisson(t**0.05), t=(0, inf)), [0]),
+        lambda: rp.jeffreys(trinomial()),
+    ],
+)
+def test_draws_are_off_the_poles_and_inside_the_support(density):
+    density = density()
+    exported = density.to_numpyro()
+    draws = jax.jit(lambda key: exported.sample(key, (300_000,)))(jax.random.key(0))
+    assert draws.dtype == np.float32
+    assert np.isfinite(exported.log_prob(draws)).all()
+    assert exported.support(draws).all()
+    assert np.isfinite(dist.biject_to(exported.support).inv(draws)).all()
+    first = np.asarray(draws, float).reshape(len(draws), -1)[:, 0]
+    assert density.marginal(density.names[0]).cdf(np.median(first)) == pytest.approx(0.5, abs=0.02)

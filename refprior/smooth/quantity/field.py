@@ -8,6 +8,7 @@ import numpy as np
 
 from refprior.arrays import Array
 from refprior.errors import InputError
+from refprior.quadrature.mosaic import midpoints
 from refprior.smooth.chart import Chart
 
 Quantity = Callable[[Array], Array]  # of rows of parameters
@@ -15,6 +16,7 @@ Quantity = Callable[[Array], Array]  # of rows of parameters
 LARGEST = 1e300  # an infinite value is held as this, so that differences stay numbers
 NEGLIGIBLE = 1e-12  # the quantity may be NaN on this much mass, as where inf - inf arises far out
 _NODES = {1: 1000, 2: 10_000, 3: 30_000, 4: 100_000}  # of the first rule, by the number of parameters
+_SCATTERED = (50_000, 2_000_000)  # points: at first, and before a quantity is taken for a constant
 
 
 class Nodes(NamedTuple):
@@ -23,6 +25,25 @@ class Nodes(NamedTuple):
     u: Array
     masses: Array
     values: Array
+
+    def pick(self, chosen: Array) -> "Nodes":
+        return Nodes(*(column[chosen] for column in self))
+
+    @property
+    def flat(self) -> bool:
+        """Whether the quantity is the same at all of them."""
+        return bool(self.values[0] == self.values[-1])
+
+    @property
+    def centre(self) -> Array:
+        """The mean of u."""
+        return self.masses @ self.u / self.masses.sum()
+
+    @property
+    def spread(self) -> Array:
+        """A square root of the covariance of u."""
+        offsets = (self.u - self.centre) * np.sqrt(self.masses / self.masses.sum())[:, None]
+        return np.asarray(np.linalg.qr(offsets, mode="r")).T
 
     def at_levels(self, levels: Array | float) -> Array:
         """The index of the node at each level of the CDF."""
@@ -47,7 +68,9 @@ class Field:
 
     def rule(self, fineness: float) -> Nodes:
         """A rule with ``fineness`` times as many nodes as the first."""
-        u, masses = self.chart.grid(fineness * _NODES[self.chart.size])
+        return self._sorted(*self.chart.grid(fineness * _NODES[self.chart.size]))
+
+    def _sorted(self, u: Array, masses: Array) -> Nodes:
         values = self.values(u)
         undefined = np.isnan(values)
         refuse_undefined(masses[undefined].sum())
@@ -60,15 +83,35 @@ class Field:
         return self.rule(1)
 
     @cached_property
+    def scattered(self) -> Nodes:
+        """Random points of equal mass, which meet small and thin regions as a grid does not. Not fit for sums.
+
+        There are many more if the quantity is the same at all of the first.
+        """
+        centres, masses, widths = self.chart.mosaic.nodes(_SCATTERED[0], midpoints)
+        rng = np.random.default_rng(0)
+        for count in _SCATTERED:
+            cells = np.repeat(np.arange(len(masses)), rng.multinomial(count, masses / masses.sum()))
+            u = centres[cells] + widths[cells] * (rng.random((count, self.chart.size)) - 1 / 2)
+            nodes = self._sorted(u, np.full(count, 1 / count))
+            if not nodes.flat:
+                break
+        return nodes
+
+    @property
+    def telling_nodes(self) -> Nodes:
+        """The first rule, or scattered points if the quantity is the same at all its nodes."""
+        return self.scattered if self.nodes.flat else self.nodes
+
+    @cached_property
     def centre(self) -> Array:
         """The mean of u."""
-        return self.nodes.masses @ self.nodes.u
+        return self.nodes.centre
 
     @cached_property
     def spread(self) -> Array:
         """A square root of the covariance of u."""
-        offsets = (self.nodes.u - self.centre) * np.sqrt(self.nodes.masses)[:, None]
-        return np.asarray(np.linalg.qr(offsets, mode="r")).T
+        return self.nodes.spread
 
     @cached_property
     def grain(self) -> float:

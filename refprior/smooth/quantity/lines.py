@@ -14,7 +14,7 @@ from scipy.special import beta, stdtrit
 
 from refprior.arrays import Array, blocks
 from refprior.smooth.quantity.field import Field, directions, refuse_undefined
-from refprior.smooth.quantity.mixture import Mixture, cover
+from refprior.smooth.quantity.mixture import Mixture, above, cover
 
 # The lattice is dealt out to this many coarser ones. They are each worse than the whole, so their spread, read as
 # if they were independent, overstates its error. An odd number keeps them apart however often the lines are doubled.
@@ -110,8 +110,7 @@ class Bundle:
         frame = roots[index] @ _axes(self._field, centres[index], roots[index], rng)
         along = (self._field.nodes.u - centres[index]) @ np.linalg.inv(frame)[0]
         span = -_extent(-along, masses, left_out), _extent(along, masses, left_out)
-        share = 2 ** np.ceil(_ALLOCATION * np.log2(weights[index] / weights.max()))
-        return _Part(index, frame, span, max(share, _FEWEST), rng.random(len(frame) - 1))
+        return _Part(index, frame, span, _shares(weights)[index], rng.random(len(frame) - 1))
 
     def of(self, field: Field) -> "Bundle":
         """The same lines, for another quantity under the same density."""
@@ -120,14 +119,21 @@ class Bundle:
         return twin
 
     def with_shells(self, shells: Mixture) -> "Bundle":
-        """With lines through more parts, which hold little of the mass but much of some integral."""
+        """With lines through ever smaller parts around a pole."""
+        return self._with(shells, 0.5 ** np.arange(len(shells.weights)))
+
+    def with_focus(self, parts: Mixture) -> "Bundle":
+        """With lines through parts that cover a small region."""
+        return self._with(above(parts, self._mixture), _shares(parts.weights))
+
+    def _with(self, shells: Mixture, shares: Array) -> "Bundle":
+        """With these shares of lines through more parts, which hold little of the mass but much of some integral."""
         twin = copy.copy(self)
         twin._mixture = Mixture(*map(np.concatenate, zip(self._mixture, shells, strict=True)))
         twin._parts = list(self._parts)
         rng = np.random.default_rng(len(self._parts))
-        for depth, (centre, root) in enumerate(zip(shells.centres, shells.roots, strict=True)):
+        for centre, root, share in zip(shells.centres, shells.roots, shares.clip(_FEWEST), strict=True):
             frame = root @ _axes(self._field, centre, root, rng)
-            share = max(0.5**depth, _FEWEST)
             twin._parts.append(_Part(len(twin._parts), frame, _SHELL_SPAN, share, rng.random(len(frame) - 1)))
         return twin
 
@@ -153,6 +159,11 @@ class Bundle:
         replicates = np.arange(REPLICATES).repeat(len(indices))
         rng = np.random.default_rng([part.number, indices[0]])
         return Lines(self._field, self._mixture, part, origins, weights, replicates, rng)
+
+
+def _shares(weights: Array) -> Array:
+    """Of the lines, for parts with these masses."""
+    return np.maximum(2 ** np.ceil(_ALLOCATION * np.log2(weights / weights.max())), _FEWEST)
 
 
 def _radical_inverse(indices: Array) -> Array:

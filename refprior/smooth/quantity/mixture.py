@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from refprior.arrays import Array
-from refprior.smooth.quantity.field import Field
+from refprior.smooth.chart import Chart
+from refprior.smooth.quantity.field import Field, Nodes
 
 _POINTS = 3000  # that the mixture is fitted to
 _SIZES = (2, 3, 4, 6, 9, 14, 20, 30)  # the numbers of parts that are tried after one
@@ -17,7 +18,8 @@ _THINNEST = 0.03  # of the width that a part's mass and density imply: a part ca
 _SHELLS = 14  # around a pole, down to 4e-9 standard deviations
 _SHELL_RATIO = 4.0
 _SHELL_HEIGHT = 30.0  # of a shell's part over the next larger, so that it gives way 2.6 deviations out
-_DEGREES = 4  # of the Student tails that judge a mixture, as the lines are spread by such tails
+_FOCUS_HEIGHT = 1e6  # of a part over those around it, so that it gives way 5.3 deviations out
+DEGREES = 4  # of the Student tails that judge a mixture, as the lines are spread by such tails
 
 
 class Mixture(NamedTuple):
@@ -45,9 +47,9 @@ class Mixture(NamedTuple):
     def log_student(self, u: Array) -> Array:
         """The log density at rows of u, were each part a Student's t."""
         size = u.shape[1]
-        power = (_DEGREES + size) / 2
-        constant = gammaln(power) - gammaln(_DEGREES / 2) - size / 2 * np.log(_DEGREES * np.pi)
-        return constant + logsumexp(self._log_heights() - power * np.log1p(self._distances(u) / _DEGREES), axis=0)
+        power = (DEGREES + size) / 2
+        constant = gammaln(power) - gammaln(DEGREES / 2) - size / 2 * np.log(DEGREES * np.pi)
+        return constant + logsumexp(self._log_heights() - power * np.log1p(self._distances(u) / DEGREES), axis=0)
 
 
 class _Sample(NamedTuple):
@@ -62,9 +64,15 @@ class _Sample(NamedTuple):
 
 def cover(field: Field) -> Mixture:
     """The mixture whose parts, each with lines of its own, would sum the field's density at the least cost."""
+    return cover_nodes(field.chart, field.nodes, _POINTS)
+
+
+def cover_nodes(chart: Chart, nodes: Nodes, points: int) -> Mixture:
+    """The same for the region that some ``nodes`` fill, fitted to about ``points`` of them."""
     rng = np.random.default_rng(0)
-    sample = _sample(field, rng)
-    mixture = Mixture(np.ones(1), field.centre[None], field.spread[None])
+    sample = _sample(chart, nodes, points, rng)
+    mixture = Mixture(np.ones(1), nodes.centre[None], nodes.spread[None])
+    spread = mixture.roots[0]
     best = mixture
     least = mismatch = sample.shortfalls(mixture).sum()
     for parts in _SIZES:
@@ -73,12 +81,18 @@ def cover(field: Field) -> Mixture:
         while len(mixture.weights) < parts:
             mixture = _with_another_part(mixture, sample, rng)
         for _ in range(_STEPS):
-            mixture = _refitted(mixture, sample, field.spread)
+            mixture = _refitted(mixture, sample, spread)
         mismatch = sample.shortfalls(mixture).sum()
         if mismatch * parts**_PRICE < least:
             best = mixture
             least = mismatch * parts**_PRICE
     return best
+
+
+def above(parts: Mixture, others: Mixture) -> Mixture:
+    """``parts``, with weights that let each take its own neighbourhood from ``others``."""
+    log_heights = logsumexp(others._log_heights() - others._distances(parts.centres) / 2, axis=0)
+    return parts._replace(weights=_FOCUS_HEIGHT * np.exp(log_heights + np.linalg.slogdet(parts.roots)[1]))
 
 
 def nested_about(field: Field, u: Array, normals: Array) -> Mixture:
@@ -98,15 +112,15 @@ def nested_about(field: Field, u: Array, normals: Array) -> Mixture:
     return Mixture(_SHELL_HEIGHT**depths * scales ** len(normals), np.tile(centre, (_SHELLS, 1)), roots)
 
 
-def _sample(field: Field, rng: np.random.Generator) -> _Sample:
+def _sample(chart: Chart, nodes: Nodes, points: int, rng: np.random.Generator) -> _Sample:
     """Some of the nodes, drawn by the root of their mass so that a light mode is among them."""
-    nodes = field.nodes
     chances = np.sqrt(nodes.masses)
     ladder = chances.cumsum()
-    draws = ladder.searchsorted((np.arange(_POINTS) + rng.random()) / _POINTS * ladder[-1])
+    draws = ladder.searchsorted((np.arange(points) + rng.random()) / points * ladder[-1])
     picks, counts = np.unique(draws, return_counts=True)
     masses = counts * chances[picks]
-    return _Sample(nodes.u[picks], masses / masses.sum(), field.chart.log_density(nodes.u[picks]))
+    log_density = chart.log_density(nodes.u[picks]) - np.log(nodes.masses.sum())
+    return _Sample(nodes.u[picks], masses / masses.sum(), log_density)
 
 
 def _with_another_part(mixture: Mixture, sample: _Sample, rng: np.random.Generator) -> Mixture:

@@ -54,7 +54,7 @@ class Moments:
     def __init__(self, field: Field) -> None:
         self._field = field
         self._rules = {1: field.nodes}
-        nodes = field.nodes
+        nodes = field.telling_nodes
         low, self._centre, high = nodes.values[nodes.at_levels(np.array([_CLIPPED, 0.5, 1 - _CLIPPED]))]
         clipped = np.clip(nodes.values, low, high) if high > low else nodes.values
         self._scale = nodes.masses @ np.abs(clipped - self._centre) or 1.0

@@ -70,6 +70,7 @@ class Cut(NamedTuple):
     smooth: Panels
     rough: Panels  # these are light, and count as masses at their nodes, which has no bias
     hidden: float  # an estimate of the mass in features that lie unseen between nodes
+    hidden_size: float  # the same, with each mass times the height of its feature
 
     @property
     def work(self) -> int:
@@ -82,10 +83,12 @@ def cut(lines: Lines, resolution: Resolution) -> Cut:
     panels = _first_panels(lines, resolution.width)
     smooth_ones, rough_ones = [], []
     hidden = 0.0
+    hidden_size = 0.0
     spent = 0
     for depth in range(_DEEPEST + 1):
-        misfit, surprising = _misfit(lines, panels)
+        misfit, surprising, sizes = _misfit(lines, panels)
         hidden += panels.masses[surprising].sum()
+        hidden_size += sizes.sum()
         rough = ~(misfit < _ROUGH)
         if resolution.turns:
             rough |= _turning(panels.values)
@@ -97,7 +100,7 @@ def cut(lines: Lines, resolution: Resolution) -> Cut:
         if not coarse.any():
             break
         panels = _halved(lines, panels.pick(coarse))
-    return Cut(_joined(smooth_ones), _joined(rough_ones), hidden)
+    return Cut(_joined(smooth_ones), _joined(rough_ones), hidden, hidden_size)
 
 
 def _joined(several: list[Panels]) -> Panels:
@@ -138,8 +141,11 @@ def _interleaved(old: Array, new: Array) -> Array:
     return np.concatenate([both[:, :5], both[:, 4:]])
 
 
-def _misfit(lines: Lines, panels: Panels) -> tuple[Array, Array]:
-    """How far the quantity is from a polynomial, as a share of its range; and where only a probe shows that."""
+def _misfit(lines: Lines, panels: Panels) -> tuple[Array, Array, Array]:
+    """How far the quantity is from a polynomial, as a share of its range.
+
+    Also gives the panels where only a probe shows that, and for each an estimate of the integral that is missed.
+    """
     rises = panels.values - panels.values[:, [2]]
     extent = np.abs(rises[:, 0]) + np.abs(rises[:, 4])
     grain = np.minimum(_GRAINS * lines.field.grain / panels.width, 1)
@@ -152,14 +158,19 @@ def _misfit(lines: Lines, panels: Panels) -> tuple[Array, Array]:
     misfit = relative(rises @ _FOURTH_DIFFERENCE, slice(None))
     plain = np.flatnonzero(misfit < _ROUGH)
     probes = (1 - _PROBE_GAP) * lines.rng.random((len(plain), 1)) + [0, _PROBE_GAP]
-    found = lines.values(panels.line[plain], panels.start[plain, None] + panels.width[plain, None] * probes)
+    places = panels.start[plain, None] + panels.width[plain, None] * probes
+    found = lines.values(panels.line[plain], places)
     expected = np.polynomial.polynomial.polyval(probes.T, _TO_QUARTIC @ rises[plain].T, tensor=False)
     first, second = (found - panels.values[plain, 2:3]).T - expected
     off = relative(first, plain)
     askew = relative(second - first, plain) / _PROBE_GAP
-    surprising = plain[off > _SURPRISE]
+    surprising = off > _SURPRISE
     misfit[plain] = np.maximum.reduce([misfit[plain], _PROBE_GAIN * off, askew])
-    return misfit, surprising
+    missed = plain[surprising]
+    sizes = np.abs(first[surprising]) * panels.width[missed]
+    if len(missed):
+        sizes *= lines.values_and_densities(panels.line[missed], places[surprising, :1])[1][:, 0]
+    return misfit, missed, sizes
 
 
 def _turning(values: Array) -> Array:

@@ -24,6 +24,7 @@ _ZOOM = np.linspace(0, 1, 17)  # narrows a bracket eightfold
 _ZOOMS = 16
 _BISECTIONS = 48
 _CURVE_ERROR = 1e-8  # of the curve that gives the quantiles of a function that is not monotone
+_FAR = 1e-6  # a tail of which that error would be over 1%
 _FIRST_KNOTS = 400
 
 
@@ -158,11 +159,43 @@ class Runs:
         return self._over_passages(x, part)
 
     def ppf(self, q: Array) -> Array:
-        if len(self._masses) > 1:
-            return self._curve.ppf(q)
         rising = self._top[0] > self._bottom[0]
-        x = self._parameter.ppf(q if rising else 1 - q)
-        return self._function(np.clip(x, self._x[0], self._x[-1]))
+        if len(self._masses) > 1:
+            quantiles = self._curve.ppf(q)
+            far = np.minimum(q, 1 - q) < _FAR
+        else:
+            x = self._parameter.ppf(q if rising else 1 - q)
+            quantiles = self._function(np.clip(x, self._x[0], self._x[-1]))
+            far = (q < _FAR**2) & ~rising  # where 1 - q has lost the digits of q
+        if far.any():
+            quantiles[far] = self._searched(q[far])
+        return quantiles
+
+    def _searched(self, q: Array) -> Array:
+        """Quantiles from the tails themselves: first among the values at the nodes, then between two of them."""
+        values = np.unique(self._values)
+        rows = np.arange(len(q))
+
+        def bracket(grid: Array, x: Array) -> tuple[Array, Array]:
+            """The two entries in each row of ``grid`` between whose values ``x`` the quantile lies."""
+            short = np.empty(x.shape, dtype=bool)
+            lower = q < 1 / 2
+            short[lower] = self.cdf(x[lower].ravel()).reshape(-1, len(_ZOOM)) < q[lower, None]
+            short[~lower] = self.sf(x[~lower].ravel()).reshape(-1, len(_ZOOM)) > 1 - q[~lower, None]
+            first = np.minimum(short.sum(1), len(_ZOOM) - 1)
+            return grid[rows, np.maximum(first - 1, 0)], grid[rows, first]
+
+        low, high = np.zeros(len(q), int), np.full(len(q), len(values) - 1)
+        while (high - low > 1).any():
+            ranks = np.linspace(low, high, len(_ZOOM), axis=1).round().astype(int)
+            low, high = bracket(ranks, values[ranks])
+        low, high = values[low], values[high]
+        for _ in range(_ZOOMS):
+            grid = np.linspace(low, high, len(_ZOOM), axis=1)
+            low, high = bracket(grid, grid)
+            if (high - low <= _CURVE_ERROR * np.minimum(np.abs(high), high - values[0])).all():
+                break
+        return high
 
     @cached_property
     def _curve(self) -> Curve:

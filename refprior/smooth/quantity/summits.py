@@ -48,12 +48,13 @@ class Summits:
     def __init__(self, field: Field, suspects: Array, distances: Array) -> None:
         self._field = field
         self._rng = np.random.default_rng(0)
-        nodes = field.nodes
+        nodes = field.telling_nodes
         self._floor = -np.linalg.slogdet(field.spread)[1] - _DEPTH
         nearest = np.clip(_SPAN * field.grain, *_NEAREST)
         self._distances = np.geomspace(min(_SPAN * nearest, _FARTHEST), nearest, 3)
         lows = np.concatenate([nodes.u[nodes.at_levels(_START_LEVELS)], suspects])
         highs = np.concatenate([nodes.u[nodes.at_levels(1 - _START_LEVELS)], suspects])
+        highs[0] = nodes.u[-1]  # which a level rounds off
         steps = np.append(np.full(len(_START_LEVELS), _FIRST_STEP), distances)
         self._signs = np.repeat([-1, 1], len(steps))
         self._u = np.concatenate([lows, highs])
@@ -132,11 +133,11 @@ class Summits:
 
 def true_ends(field: Field, summits: Summits) -> tuple[float, float]:
     """The least and the greatest value of the quantity over the ranges, which may be infinite."""
-    nodes = field.nodes
+    nodes = field.telling_nodes
     values = np.concatenate([nodes.values[[0, -1]], summits.values, _far_values(field)])
     low, high = np.nanmin(values), np.nanmax(values)
     typical = nodes.values[nodes.at_levels(np.array([0.01, 0.99]))]
-    scale = np.abs(typical).max() or max(-nodes.values[0], nodes.values[-1])
+    scale = np.abs(typical).max() or max(-nodes.values[0], nodes.values[-1]) or 1.0
     unbounded = {pole.sign for pole in summits.poles()}
 
     def tidied(end: float, sign: int) -> float:
