@@ -57,7 +57,7 @@ class Root(NamedTuple):
     def log_scales(self) -> Value:
         """The log length of each column, less its part along the later columns."""
         if self.log_weights is None:
-            return _orthogonalised(self.rows)[0]
+            return _with_exact_zeros(self.rows)[0]
         xp = namespace(self.rows)
         size = self.rows.shape[-1]
         volumes = [eliminated(self._replace(rows=self.rows[..., k:])) for k in range(size)]
@@ -71,7 +71,7 @@ class Root(NamedTuple):
     def quick_log_scales(self) -> tuple[Value, Value]:
         """The log scales of the rows as floats can hold them, and whether they are sure to be right."""
         if self.log_weights is None:
-            scales, margin = _orthogonalised(self.rows)
+            scales, margin = _with_exact_zeros(self.rows)
             return scales, margin > _SAFE_MARGIN
         xp = namespace(self.rows)
         heaviest = self.log_weights.max(-1, keepdims=True)
@@ -110,10 +110,22 @@ def _orthogonalised(rows: Value) -> tuple[Value, Value]:
         triangle = xp.linalg.qr(rows[..., ::-1], mode="r")
         logs = xp.log(xp.abs(xp.diagonal(triangle, 0, -2, -1)))[..., ::-1]
     else:
-        # Orthogonalising leaves rounding in place of a length of 0.
-        logs = xp.where(_repeats_later(rows), -xp.inf, xp.log(_gram_schmidt(rows)) / 2)
+        logs = xp.log(_gram_schmidt(rows)) / 2
     margin = logs.sum(-1) - xp.log((rows * rows).sum(-2)).sum(-1) / 2
     return xp.where(infinite, xp.inf, logs + log_peaks), margin
+
+
+def _with_exact_zeros(rows: Value) -> tuple[Value, Value]:
+    """``_orthogonalised``, which leaves rounding in place of a length of 0, with that mended for repeated columns.
+
+    A root with weights needs no such care, as a small margin sends it to elimination.
+    """
+    scales, margin = _orthogonalised(rows)
+    if rows.shape[-1] > UNROLLED:
+        return scales, margin
+    xp = namespace(rows)
+    repeats = _repeats_later(_normalised(rows)[0]) & (scales < xp.inf)
+    return xp.where(repeats, -xp.inf, scales), xp.where(repeats.any(-1), -xp.inf, margin)
 
 
 def _repeats_later(rows: Value) -> Value:
