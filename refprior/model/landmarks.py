@@ -11,9 +11,13 @@ from refprior.model.extent import Extent
 from refprior.model.features import LATTICE_SIDE, Field, features
 from refprior.model.geometry import Geometry
 from refprior.model.lines import along
+from refprior.model.link import Link
+from refprior.model.named_points import constants_of, pinholes
 from refprior.model.signature import Signature, is_featureless
+from refprior.quadrature.axis import Axis
 
 _MOST_WORK = 2**27  # numbers computed for one lattice, about a second's worth: a wider link gets a coarser one
+_MOST_NAMED_AXES = 2  # past this the bound is an estimate, and the combinations of constants are many
 _FLANK = 2  # cells from a feature's centre to the points on its two sides
 _LINE_SIDE = 2**12 + 1  # points on one line across a box of several axes
 
@@ -41,10 +45,27 @@ def landmarks_of(geometry: Geometry, extent: Extent, cost: Cost | None, typical:
         signature = Signature(geometry)
         side = min(LATTICE_SIDE[size], int((_MOST_WORK / signature.work) ** (1 / size)))
         found.append(_of_features(signature, [extent.even(k, side) for k in range(size)], typical))
+    if size <= _MOST_NAMED_AXES:
+        found.append(_of_named_points(geometry.link, extent, typical))
     if cost:
         found += _of_cost(cost, extent, typical)
     coordinates = [extent.inside(k, np.concatenate([one.coordinates[k] for one in found])) for k in range(size)]
     return Landmarks(coordinates, np.vstack([one.through for one in found]))
+
+
+def _of_named_points(link: Link, extent: Extent, typical: Array) -> Landmarks:
+    """The points of no width at which the link differs from all round them, as under ``jnp.where(m == 1.3, ...)``."""
+    columns = np.flatnonzero(np.isfinite(link.typical).all(0))[len(link.space) :]
+    shares = np.random.default_rng(0).uniform(1, 2, len(columns))
+
+    def field(sign: int, box: Array) -> Array:
+        with np.errstate(invalid="ignore", over="ignore"):
+            states, usable = link.try_states(link.space.place(box)[0])
+            return np.where(usable, sign * states[:, columns] @ shares, np.nan)
+
+    axes, constants = [Axis(*ends) for ends in extent.ends], constants_of(link.program)
+    points = np.vstack([pinholes(partial(field, sign), axes, constants, typical[0]) for sign in (-1, 1)])
+    return _around(points, 0 * points, typical)
 
 
 def _of_cost(cost: Cost, extent: Extent, typical: Array) -> list[Landmarks]:

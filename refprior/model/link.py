@@ -134,7 +134,8 @@ class Link:
                 raise InputError(f"an observation has {total:,} components, not 1 to {limits.COMPONENTS:,}")
             return self._outputs(families)
 
-        varies = iter(depends_on_input(trace(outputs, len(self.space), "likelihood")))
+        self.program = trace(outputs, len(self.space), "likelihood")
+        varies = iter(depends_on_input(self.program))
         return [replace(group, varies=[next(varies) for _ in group.columns]) for group in groups]
 
     def log_cells(self, states: Array, group: Group) -> Array:

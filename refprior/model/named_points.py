@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
@@ -11,16 +12,17 @@ from refprior.model.graph import walk
 from refprior.quadrature.axis import Axis
 
 _MOST_POINTS = 2**16  # that are tried: as many as one lattice has
+_LONGEST_LIST = 16  # of named values, as in jnp.isin
 _BESIDE = 1e-12  # of a coordinate's size: clear of its rounding, and too near for a smooth function to change
 _LEAST_DIP = 1e-6  # of the function's size, which is far more than it changes over that distance
 
 
 def constants_of(program: ClosedJaxpr) -> Array:
-    """The numbers that are written in a traced function, with either sign, and 0."""
+    """The numbers that are written in a traced function, with either sign, and 0; long arrays are left out."""
     found = [np.zeros(1)]
 
     def constant(value: Value) -> None:
-        if np.asarray(value).dtype.kind in "iuf":
+        if np.size(value) <= _LONGEST_LIST and _is_real(value):
             found.append(np.asarray(value, dtype=float).ravel())
 
     def step(equation: JaxprEqn, _operands: list[Any]) -> list[None]:
@@ -30,6 +32,11 @@ def constants_of(program: ClosedJaxpr) -> Array:
     numbers = np.concatenate(found)
     numbers = numbers[np.isfinite(numbers)]
     return np.union1d(numbers, -numbers) + 0.0  # which turns -0 into 0
+
+
+def _is_real(value: Value) -> bool:
+    kind = jnp.result_type(value)
+    return bool(jnp.issubdtype(kind, jnp.integer) or jnp.issubdtype(kind, jnp.floating))
 
 
 def pinholes(field: Field, axes: list[Axis], constants: Array, through: Array) -> Array:

@@ -97,3 +97,15 @@ def test_an_atom_that_is_shared_among_close_points_is_drawn_as_one():
     best = rp.solve(normal((-inf, inf)), cost=lambda mu: jnp.minimum((mu - 4) ** 2, abs(mu + 6)), budget=0.5)
     (panel,) = sections([best], None)["atoms"][1]
     assert panel.keywords["weights"][panel.keywords["resolved"]].sum() > 0.99
+
+
+@pytest.mark.parametrize("special_value", [0.0, 1.3])
+def test_a_point_of_no_width_in_the_link_is_used(special_value):
+    best = rp.solve(rp.Model(lambda m: rp.Normal(jnp.where(m == special_value, 40, m), 1), m=(-1.1, 2.3)))
+    assert np.exp(best.information) == pytest.approx(1 + np.exp(rp.solve(normal((-1.1, 2.3))).information), abs=1e-8)
+
+
+def test_a_jump_at_zero_raises_no_warning():
+    model = rp.Model(lambda m: rp.Bernoulli(jnp.where(m > 0, 0.6 + 0.3 * m, 0.1 - 0.1 * m)), m=(-1, 1))
+    ends = rp.solve(rp.Model(rp.Bernoulli, p=(0.1, 0.9)), 3)
+    assert rp.solve(model, 3).information == pytest.approx(ends.information, abs=1e-9)
