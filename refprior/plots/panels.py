@@ -39,7 +39,9 @@ def atoms(
         behind.spines["top"].set_visible(False)
         if weights[~resolved].sum() > 1e-3 and (~resolved).sum() > 3:
             place, mass = (np.log(x) if logarithmic else x)[~resolved], weights[~resolved].cumsum()
-            edges = np.unique(np.interp(np.linspace(mass[0], mass[-1], min(len(mass) // 8 + 2, 40)), mass, place))
+            weighty = int(mass[-1] ** 2 / np.square(weights[~resolved]).sum())  # so that no bin lies within one point
+            count = min(len(mass) // 8 + 2, weighty + 2, 40)
+            edges = np.unique(np.interp(np.linspace(mass[0], mass[-1], count), mass, place))
             heights = np.diff(np.interp(edges, place, mass)) / np.diff(edges)
             handles.append(
                 behind.stairs(
