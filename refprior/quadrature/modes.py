@@ -13,6 +13,7 @@ from refprior.quadrature.patches import LogDensity
 
 DRAWS_PER_AXIS = 48  # in each step of a climb
 DEPTH = 30.0  # in nats: a mode this much lighter than the heaviest is dropped
+STALLED_DEPTH = 1e4  # a climb that is still creeping along a thin ridge may be this far short of its top
 _INFLATION = 1.3  # draws are wider than the normal, so that they see its flanks
 _MOST_STEPS = 250
 _PATIENCE = 60  # steps, after which a climb that needs no tempering is near enough
@@ -46,8 +47,8 @@ class Modes(NamedTuple):
         """The standard deviation along each axis."""
         return np.linalg.norm(self.roots, axis=2)
 
-    def heavy(self) -> "Modes":
-        return self.take(self.log_masses >= self.log_masses.max() - DEPTH)
+    def heavy(self, depth: float = DEPTH) -> "Modes":
+        return self.take(self.log_masses >= self.log_masses.max() - depth)
 
     def distances(self, points: Array) -> Array:
         """From each mode to each point, in the mode's own standard deviations."""
@@ -125,6 +126,6 @@ def climb(log_density: LogDensity, starts: Modes) -> Modes:
             array[live] = update
         steady_steps[live] = np.where(steady, steady_steps[live] + 1, 0)
         if step > _PATIENCE:
-            hopeless = moved.log_masses < modes.log_masses.max() - DEPTH
+            hopeless = moved.log_masses < modes.log_masses.max() - STALLED_DEPTH
             steady_steps[live[untempered | hopeless]] = _STEADY_STEPS
     return modes.merged()

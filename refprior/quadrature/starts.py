@@ -5,11 +5,14 @@ from itertools import permutations
 import numpy as np
 
 from refprior.arrays import Array, product
+from refprior.quadrature.axis import Axis
 from refprior.quadrature.modes import DEPTH, Modes
-from refprior.quadrature.patches import LogDensity, finite
+from refprior.quadrature.patches import NOTHING, LogDensity, finite
 
 _SCALES = (1.0, 1.0, 3.0, 10.0, 40.0)  # of the coordinates: logits and logarithms, so these span all magnitudes
 _MAGNITUDES = 6.0  # in the asinh or the log: up to a few hundred
+_OUTSIDE = 3.0  # in standard deviations of a mode
+_MOST_CORNERS = 12
 _SHORTLIST = 600
 
 
@@ -63,7 +66,28 @@ def mirror_images(log_density: LogDensity, modes: Modes) -> Modes:
     orders = np.array(list(permutations(range(size))))
     signs = product([np.array([1.0, -1.0])] * size)
     points = (signs[:, None] * modes.means[0][orders]).reshape(-1, size)
-    widths = np.tile(np.diagonal(modes.roots[0])[orders], (len(signs), 1))
+    roots = (signs[:, None, :, None] * modes.roots[0][orders]).reshape(-1, size, size)
+    upper = np.linalg.qr(roots.mT).R
+    roots = upper.mT * np.sign(np.diagonal(upper, 0, 1, 2))[:, None]
     values = finite(log_density(points))
-    fresh = (values > values[0] - DEPTH) & (modes.distances(points).min(0) > 6)
-    return Modes.at(points[fresh], widths[fresh]).merged() if fresh.any() else modes.take(slice(0))
+    fresh = np.flatnonzero((values > values[0] - DEPTH) & (modes.heavy().distances(points).min(0) > _OUTSIDE))
+    images = Modes.at(points, np.ones(size))._replace(roots=roots).take(fresh)
+    return images.merged() if len(fresh) else images
+
+
+def fourth_corners(log_density: LogDensity, modes: Modes, axes: list[Axis]) -> Modes:
+    """The highest of the points a + b - c, for three modes at a time, that lie outside every mode.
+
+    Two separate ambiguities, such as the signs of two effects, put four modes on a parallelogram in the parameters.
+    """
+    heavy = modes.heavy()
+    first, second, third = product([np.arange(min(len(heavy.means), _MOST_CORNERS))] * 3).T
+    columns = []
+    for axis, y in zip(axes, heavy.means.T, strict=True):
+        values = axis.value(y)
+        columns.append(np.clip(axis.coordinate(values[first] + values[second] - values[third]), -1e3, 1e3))
+    points = np.column_stack(columns)
+    corners = heavy.take(first)._replace(means=points, log_masses=finite(log_density(points)))
+    outside = (first < second) & (heavy.distances(points).min(0) > _OUTSIDE) & (corners.log_masses > NOTHING)
+    corners = corners.take(np.flatnonzero(outside))
+    return corners.take(np.argsort(-corners.log_masses)[:_MOST_CORNERS])

@@ -37,7 +37,7 @@ def brackets(values: Array, summits: Array) -> Array:
         steps = np.diff(pattern)
         rows = np.flatnonzero(upright & steps.any(1))
         before = steps[rows].argmax(1)
-        ends_there = pattern[rows, before]
+        ends_there = np.asarray(pattern)[rows, before]
         found[partly[rows]] = summits[partly[rows], None]
         found[partly[rows], :, axis] = NODES[np.column_stack([before + ~ends_there, before + ends_there])]
     return found

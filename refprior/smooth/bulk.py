@@ -7,7 +7,7 @@ import numpy as np
 from refprior.arrays import Array
 from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
-from refprior.quadrature.modes import Modes, climb
+from refprior.quadrature.modes import STALLED_DEPTH, Modes, climb
 from refprior.quadrature.partition import Partition
 from refprior.quadrature.patches import LogDensity
 from refprior.smooth.coordinates import Coordinates
@@ -17,6 +17,7 @@ _WIDEST = 4.0  # in y: a wider mode is a pair of long tails, which growth finds
 _STRAIGHT = 3.0  # the asinh of a line is straight across this many widths of the main mode
 _NARROW_RIDGE = 0.15  # the thinness below which the bend of that asinh would curve a ridge
 _WORTH_SHEARING = 0.4  # the thinness below which a ridge is turned along the axes
+_SECOND_CHANCES = 16  # lesser modes that may only have stalled on a ridge
 _RUNAWAY = 1e90  # a climb that gets this far has found no top: the density is improper
 _PLAIN_EDGES = (-12, -4, 4, 12)
 _MOST_RECENTRINGS = 8
@@ -56,7 +57,7 @@ class Bulk:
         cls, plain: Coordinates, log_density: LogDensity, modes: Modes, witnesses: Array, doubt: float
     ) -> "Bulk":
         """From modes and witnesses in the y of ``plain``."""
-        centred, modes = straightened(plain, log_density, modes.heavy())
+        centred, modes = straightened(plain, log_density, modes)
         witnesses = _moved(witnesses, plain.axes, centred.axes)
         coordinates = replace(centred, shift=np.clip(modes.means[0], *centred.reach), matrix=_frame(modes))
         return cls(coordinates.anchored(modes.means), modes, witnesses, doubt)
@@ -137,9 +138,12 @@ def _recentred(plain: Coordinates, modes: Modes) -> tuple[Coordinates, Modes]:
 
 def straightened(plain: Coordinates, log_density: LogDensity, modes: Modes) -> tuple[Coordinates, Modes]:
     """Recentre and climb in turn: a ridge that the old axes curved can only then be followed to its top."""
+    first = plain, modes.heavy()
     if all(axis.kind != "line" for axis in plain.axes):
-        return plain, modes
-    first = plain, modes
+        return first
+    if thinness(modes.roots[0]) > _NARROW_RIDGE:
+        modes = modes.heavy()
+    modes = modes.heavy(STALLED_DEPTH).take(slice(len(first[1].means) + _SECOND_CHANCES))
     for _ in range(_MOST_RECENTRINGS):
         if np.abs(plain.parameters(modes.means[:1])[0]).max() > _RUNAWAY:
             return first

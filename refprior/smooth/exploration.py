@@ -12,7 +12,7 @@ from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.modes import DEPTH, DRAWS_PER_AXIS, Modes, climb, profiled
 from refprior.quadrature.patches import NODES, LogDensity
-from refprior.quadrature.starts import across_each_axis, mirror_images, scattered
+from refprior.quadrature.starts import across_each_axis, fourth_corners, mirror_images, scattered
 from refprior.quadrature.survey import Survey, survey
 from refprior.smooth.bulk import Bulk, straightened, thinness
 from refprior.smooth.coordinates import Coordinates
@@ -27,6 +27,7 @@ _ORDINARY = 8.0  # in y, from the highest point: far beyond, a numerical law run
 _RUGGED = 8  # with this many lesser modes, the starts have probably missed some
 _MOST_RESTARTS = 6
 _FIRST_STRATA = 8  # starts along each axis
+_MOST_ORIGINS = 6  # modes that are scanned through in one round
 _SETTINGS = 5  # of a phase, so that one is within 36°
 _MOST_STARTS = 100
 _OUTSIDE = 4.0  # in standard deviations of a mode
@@ -165,8 +166,8 @@ class Exploration:
         moved, held = across_each_axis(main, bounded.tolist(), _SETTINGS)
         return np.vstack([modes.means[1:_SETTINGS], signs[1:] * main, moved.means[bounded[held] & (held != axis)]])
 
-    def _restarts(self, modes: Modes) -> tuple[Modes, bool]:
-        """New starts: the main mode's mirror images, and the peaks along each axis through it.
+    def _restarts(self, modes: Modes, fresh: Modes) -> tuple[Modes, bool]:
+        """New starts: the main mode's mirror images, and the peaks along each axis through it and the ``fresh`` modes.
 
         Along an axis with many peaks, such as a frequency, which is highest depends on the other parameters, such as
         a phase. That axis is scanned at other settings of them too.
@@ -174,14 +175,17 @@ class Exploration:
         Returns:
             The starts, and whether there is such an axis.
         """
-        starts, rugged = mirror_images(self._density, modes), False
+        starts = mirror_images(self._density, modes).joined(fourth_corners(self._density, modes, self._plain.axes))
+        rugged = False
         for axis in range(len(self.space)):
             peaks, count = self._along(modes.means[0], axis, modes)
             if count >= _RUGGED:
                 rugged = True
                 for through in self._other_settings(modes, axis):
                     peaks = peaks.joined(self._along(through, axis, modes)[0].take(slice(2)))
-            if count > 1:
+            for through in fresh.means[:_MOST_ORIGINS]:
+                peaks = peaks.joined(self._along(through, axis, modes)[0].take(slice(_MOST_ORIGINS)))
+            if len(peaks.means) > 1:
                 starts = starts.joined(profiled(self._scanned, peaks, np.full(len(peaks.means), axis)))
         return starts, rugged
 
@@ -192,12 +196,13 @@ class Exploration:
         profile = profile.take(np.flatnonzero(modes.heavy().distances(profile.means).min(0) > _OUTSIDE))
         return profile.take(np.argsort(-self._scanned(profile.means))[: 3 * count // 2])
 
-    def _with(self, modes: Modes, starts: Modes) -> tuple[Modes, bool]:
-        """The modes with those that these starts lead to, and whether any new one holds mass."""
+    def _with(self, modes: Modes, starts: Modes) -> tuple[Modes, Modes]:
+        """The modes with those that these starts lead to; and the new ones among them that hold mass."""
         if not len(starts.means):
-            return modes, False
+            return modes, starts
         joined = modes.joined(climb(self._density, starts)).merged()
-        return joined, bool(modes.heavy().separations(joined.heavy()).min(0).max() > _OUTSIDE)
+        heavy = joined.heavy()
+        return joined, heavy.take(modes.heavy().separations(heavy).min(0) > _OUTSIDE)
 
     def _by_starts(self) -> Bulk:
         modes = self._climbed(self._first_starts())
@@ -205,19 +210,19 @@ class Exploration:
             return self._with_further_modes(modes)
         # The plain axes curve so thin a ridge, on which each climb would stall at a place of its own.
         modes = self._with(modes, mirror_images(self._density, modes))[0]
-        centred, modes = straightened(self._plain, self.log_density, modes.heavy())
+        centred, modes = straightened(self._plain, self.log_density, modes)
         return replace(self, axes=centred.axes)._with_further_modes(modes)
 
     def _with_further_modes(self, modes: Modes) -> Bulk:
         """Climb from ever more starts, for as long as they lead to new modes."""
-        count = _FIRST_STRATA
+        count, fresh = _FIRST_STRATA, modes.heavy().take(slice(1, None))
         for _ in range(_MOST_RESTARTS):
-            starts, rugged = self._restarts(modes)
-            modes, found_more = self._with(modes, starts.joined(self._profile_starts(modes, count)))
-            if not found_more:
+            starts, rugged = self._restarts(modes, fresh)
+            modes, fresh = self._with(modes, starts.joined(self._profile_starts(modes, count)))
+            if not len(fresh.means):
                 break
             count = min(3 * count, _MOST_STARTS)
-        doubt = _UNSURE if found_more else _doubt(modes, rugged)
+        doubt = _UNSURE if len(fresh.means) else _doubt(modes, rugged)
         return Bulk.around(self._plain, self.log_density, modes, modes.means[:0], doubt)
 
     def bulk(self) -> Bulk:

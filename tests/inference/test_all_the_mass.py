@@ -45,6 +45,14 @@ def test_mirror_images_in_three_parameters():
     assert post.error < 1e-4
 
 
+def test_two_folds_whose_modes_are_no_mirror_images():
+    def likelihood(a, b, c):
+        return rp.Normal(jnp.stack([(a - 7) ** 2, jnp.abs(b - 3), c + a + b]), 0.01)
+
+    post = rp.posterior(rp.Model(likelihood, a=LINE, b=LINE, c=LINE), [[900, 55, 20]], "flat")
+    assert [post.marginal("a").cdf(7), post.marginal("b").cdf(3)] == pytest.approx([0.5, 0.5], abs=1e-5)
+
+
 def test_modes_on_no_line_through_one_another():
     model = rp.Model(lambda a, b, c: rp.Normal(jnp.stack([jnp.sin(a), b - a, c - b]), 0.05), a=(-1, 30), b=LINE, c=LINE)
     marginal = rp.posterior(model, [[0, 0, 0]], "flat").marginal("a")
