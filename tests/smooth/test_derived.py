@@ -172,3 +172,11 @@ def test_a_moment_on_the_edge_of_diverging_is_nan_with_a_note():
 def test_a_quantity_without_a_distribution_is_refused(function, message):
     with pytest.raises(ValueError, match=message):
         normals(0).marginal(function)
+
+
+@slow
+def test_a_density_that_jumps_to_zero_along_a_slanted_wall():
+    data = np.linspace(1, 3, 10)
+    model = rp.Model(rp.Uniform, low=LINE, high=lambda low: (low, inf))
+    marginal = rp.posterior(model, data, "flat").marginal(lambda low, high: 2 / (high - low))
+    check_cdf(marginal, stats.beta(8, 2).cdf, 1e-4)

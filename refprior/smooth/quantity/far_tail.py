@@ -10,7 +10,7 @@ from refprior.arrays import Array
 from refprior.smooth.quantity.field import Field, Nodes
 from refprior.smooth.quantity.focus import region_beyond
 
-_RUNG = 100.0  # the ratio of the masses beyond two successive rungs
+_RUNG = 10.0  # the ratio of the masses beyond two successive rungs
 _DEEPEST = 1e-30  # the least mass that is followed
 
 

@@ -16,6 +16,7 @@ Quantity = Callable[[Array], Array]  # of rows of parameters
 LARGEST = 1e300  # an infinite value is held as this, so that differences stay numbers
 NEGLIGIBLE = 1e-12  # the quantity may be NaN on this much mass, as where inf - inf arises far out
 _NODES = {1: 1000, 2: 10_000, 3: 30_000, 4: 100_000}  # of the first rule, by the number of parameters
+_CELLS = {1: 10_000, 2: 50_000, 3: 200_000, 4: 500_000}  # in which random points are placed
 _SCATTERED = (50_000, 2_000_000)  # points: at first, and before a quantity is taken for a constant
 
 
@@ -83,17 +84,34 @@ class Field:
         return self.rule(1)
 
     @cached_property
+    def _cells(self) -> tuple[Array, Array, Array]:
+        """The centres, masses and widths of many small cells."""
+        return self.chart.mosaic.nodes(_CELLS[self.chart.size], midpoints)
+
+    def _in_cells(self, chances: Array, count: int) -> tuple[Array, Array]:
+        """Random rows of u, from cells with these chances; and the density of each draw."""
+        centres, _, widths = self._cells
+        rng = np.random.default_rng(0)
+        cells = chances.cumsum().searchsorted((np.arange(count) + 1 / 2) / count * chances.sum())
+        u = centres[cells] + widths[cells] * (rng.random((count, self.chart.size)) - 1 / 2)
+        return u, chances[cells] / chances.sum() / widths[cells].prod(1)
+
+    @cached_property
+    def sampled(self) -> Nodes:
+        """An importance sample, light modes included. It shows the density's shape, where a grid would show rows."""
+        masses = self._cells[1]
+        u, proposed = self._in_cells(masses + np.sqrt(masses) / np.sqrt(masses).sum(), _NODES[self.chart.size])
+        weights = np.exp(self.chart.log_density(u)) / proposed
+        return self._sorted(u[weights > 0], weights[weights > 0] / weights.sum())
+
+    @cached_property
     def scattered(self) -> Nodes:
         """Random points of equal mass, which meet small and thin regions as a grid does not. Not fit for sums.
 
         There are many more if the quantity is the same at all of the first.
         """
-        centres, masses, widths = self.chart.mosaic.nodes(_SCATTERED[0], midpoints)
-        rng = np.random.default_rng(0)
         for count in _SCATTERED:
-            cells = np.repeat(np.arange(len(masses)), rng.multinomial(count, masses / masses.sum()))
-            u = centres[cells] + widths[cells] * (rng.random((count, self.chart.size)) - 1 / 2)
-            nodes = self._sorted(u, np.full(count, 1 / count))
+            nodes = self._sorted(self._in_cells(self._cells[1], count)[0], np.full(count, 1 / count))
             if not nodes.flat:
                 break
         return nodes

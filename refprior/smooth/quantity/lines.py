@@ -5,7 +5,7 @@ function of the line, even where the quantity has kinks and steps, and a lattice
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ _GRADIENTS = 256  # that the direction is chosen by
 _GRADIENT_STEP = 0.3  # standard deviations: wide enough to see a step
 _CANDIDATES = 256  # directions
 _SKEW = 0.3  # off the best direction, so that lines also cross a step or pole too weak to have shown in the normals
+_FEWEST_WALLS = 8  # of those gradients that meet a wall, for it to be near the mass
 _GRAZING = 0.02  # a cosine below which one direction is as bad as another
 
 
@@ -102,13 +103,15 @@ class Bundle:
         self._field = field
         self._mixture = cover(field)
         rng = np.random.default_rng(0)
-        masses = self._mixture.shares(field.nodes.u) * field.nodes.masses
-        self._parts = [self._part(index, own, left_out, rng) for index, own in enumerate(masses)]
+        # The first rule gets furthest into the tails, but may miss a thin part between its rows.
+        u = np.concatenate([field.nodes.u, field.sampled.u])
+        masses = self._mixture.shares(u) * np.append(field.nodes.masses, field.sampled.masses) / 2
+        self._parts = [self._part(index, u, own, left_out, rng) for index, own in enumerate(masses)]
 
-    def _part(self, index: int, masses: Array, left_out: float, rng: np.random.Generator) -> _Part:
+    def _part(self, index: int, u: Array, masses: Array, left_out: float, rng: np.random.Generator) -> _Part:
         weights, centres, roots = self._mixture
         frame = roots[index] @ _axes(self._field, centres[index], roots[index], rng)
-        along = (self._field.nodes.u - centres[index]) @ np.linalg.inv(frame)[0]
+        along = (u - centres[index]) @ np.linalg.inv(frame)[0]
         span = -_extent(-along, masses, left_out), _extent(along, masses, left_out)
         return _Part(index, frame, span, _shares(weights)[index], rng.random(len(frame) - 1))
 
@@ -182,13 +185,19 @@ def _extent(along: Array, masses: Array, left_out: float) -> float:
 
 def _axes(field: Field, centre: Array, root: Array, rng: np.random.Generator) -> Array:
     """A rotation of a part's standard coordinates: the lines' direction, then the others by how much they matter."""
-    normals = _normals(field, centre, root, rng)
+    normals = _normals(field.values, centre, root, rng)
+    if not len(normals):
+        normals = directions(rng, 1, len(centre))
+    # Lines must cross the walls of the support too, or their mass would jump from one to the next.
+    walls = _normals(lambda u: 1.0 * (field.chart.log_density(u) > -np.inf), centre, root, np.random.default_rng(0))
     candidates = directions(rng, _CANDIDATES, len(centre))
     # Half of them lean towards the mean normal, which is the best direction for a monotone quantity.
     candidates[::2] += 5 * normals.mean(0)
     candidates /= np.linalg.norm(candidates, axis=1, keepdims=True)
     cosines = normals @ candidates.T
     steepness = np.log(np.abs(cosines) + _GRAZING).mean(0)
+    if len(walls) > _FEWEST_WALLS:
+        steepness += np.log(np.abs(walls @ candidates.T) + _GRAZING).mean(0)
     monotony = np.abs(np.sign(cosines).mean(0))
     direction = candidates[np.argmax(steepness + monotony / 2)]
     askew = _across(direction).sum(1)
@@ -205,14 +214,14 @@ def _across(direction: Array) -> Array:
     return np.linalg.svd(direction[None])[2][1:].T
 
 
-def _normals(field: Field, centre: Array, root: Array, rng: np.random.Generator) -> Array:
-    """Unit normals of the level sets at typical points, in standard coordinates. Random where none is seen."""
+def _normals(function: Callable[[Array], Array], centre: Array, root: Array, rng: np.random.Generator) -> Array:
+    """Unit normals of the level sets of a function of u, in standard coordinates, at typical points that show one."""
     size = len(centre)
     points = centre + rng.normal(size=(_GRADIENTS, 1, size)) @ root.T
     steps = _GRADIENT_STEP * root.T
-    ahead = field.values((points + steps).reshape(-1, size))
-    behind = field.values((points - steps).reshape(-1, size))
+    ahead = function((points + steps).reshape(-1, size))
+    behind = function((points - steps).reshape(-1, size))
     slopes = (ahead - behind).reshape(-1, size)
     lengths = np.hypot.reduce(np.abs(slopes), axis=1)
     seen = lengths > 0
-    return slopes[seen] / lengths[seen, None] if seen.any() else directions(rng, 1, size)
+    return slopes[seen] / lengths[seen, None]

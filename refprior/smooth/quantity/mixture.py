@@ -64,7 +64,7 @@ class _Sample(NamedTuple):
 
 def cover(field: Field) -> Mixture:
     """The mixture whose parts, each with lines of its own, would sum the field's density at the least cost."""
-    return cover_nodes(field.chart, field.nodes, _POINTS)
+    return cover_nodes(field.chart, field.sampled, _POINTS)
 
 
 def cover_nodes(chart: Chart, nodes: Nodes, points: int) -> Mixture:

@@ -16,7 +16,7 @@ _SHALLOW = 1e-3  # unless it is above this
 class Tail:
     """One tail of a quantity: from a curve, and from a sample of its own where the curve has too few digits.
 
-    The sample never moves a probability by more than the curve's error.
+    The sample never moves a probability by more than half the curve's error.
 
     Args:
         field: The quantity and its density.
@@ -28,7 +28,7 @@ class Tail:
     def __init__(self, field: Field, curve: Curve, error: float, sign: int) -> None:
         self._field = field
         self._curve = curve
-        self._error = error
+        self._leeway = error / 2
         self._sign = sign
         self.level = min(_OWN_DIGITS * error, _SHALLOW)
 
@@ -53,16 +53,16 @@ class Tail:
         far = (masses < self.level) & np.isfinite(x)
         if far.any() and self._far.reaches(self.level):
             sampled = self._far.sf(x[far] if self._sign > 0 else np.nextafter(-x[far], -np.inf))
-            masses[far] = sampled.clip(masses[far] - self._error, np.minimum(masses[far] + self._error, self.level))
+            masses[far] = sampled.clip(masses[far] - self._leeway, np.minimum(masses[far] + self._leeway, self.level))
         return masses
 
     def quantile(self, masses: Array) -> Array:
         """The values that cut off tails of these masses, which are below ``level``."""
         if not self._far.reaches(self.level):
             return self._rough_quantile(masses)
-        inner = self._sign * self._rough_quantile(np.minimum(masses + self._error, self.level))
-        outer = self._sign * self._rough_quantile(np.maximum(masses - self._error, 0))
-        return self._sign * self._far.isf(masses).clip(inner, np.where(masses > self._error, outer, np.inf))
+        inner = self._sign * self._rough_quantile(np.minimum(masses + self._leeway, self.level))
+        outer = self._sign * self._rough_quantile(np.maximum(masses - self._leeway, 0))
+        return self._sign * self._far.isf(masses).clip(inner, np.where(masses > self._leeway, outer, np.inf))
 
 
 def mass_in(x: Array, tail: Tail, other: Tail) -> Array:
