@@ -34,9 +34,9 @@ class FarTail:
         """Move the edge out by a rung, or end where nothing more can be followed."""
         rule = self._rule
         mass = rule.masses.sum()
-        edge = rule.values[rule.at_levels(mass * (1 - 1 / _RUNG))]
+        edge = float(rule.values[rule.at_levels(mass * (1 - 1 / _RUNG))])
         if edge == rule.values[-1]:  # an atom at the top, which becomes a rung of its own
-            edge = rule.values[max(rule.values.searchsorted(edge) - 1, 0)]
+            edge = rule.values[max(int(rule.values.searchsorted(edge)) - 1, 0)]
         beyond = region_beyond(self._field, rule, edge, 1) if mass > _DEEPEST else None
         if beyond is None:
             self._ended = True
