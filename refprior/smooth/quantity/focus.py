@@ -4,7 +4,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import gammaincinv, ndtri
 
 from refprior.arrays import Array
@@ -81,7 +80,7 @@ def _draw(field: Field, mixture: Mixture) -> Nodes:
 def _standard_draws(size: int) -> tuple[Array, Array]:
     """Even levels that pick a part, and rows of Student's t, from a golden-ratio Kronecker sequence."""
     dimensions = size + 1
-    ratio = brentq(lambda x: x ** (dimensions + 1) - x - 1, 1, 2)
+    ratio = np.abs(np.roots([1, *[0] * (dimensions - 1), -1, -1])).max()  # the real root of x^(d + 1) = x + 1
     index = np.arange(1, _DRAWS + 1)
     cube = (0.5 + index[:, None] * ratio ** -np.arange(1.0, dimensions + 1)) % 1
     chi_squared = 2 * gammaincinv(DEGREES / 2, cube[:, :1])
