@@ -13,6 +13,8 @@ _SCALES = (1.0, 1.0, 3.0, 10.0, 40.0)  # of the coordinates: logits and logarith
 _MAGNITUDES = 6.0  # in the asinh or the log: up to a few hundred
 _OUTSIDE = 3.0  # in standard deviations of a mode
 _MOST_CORNERS = 12
+_NEIGHBOURHOOD = 3.0  # in the coordinates: a scan of the whole ranges tells apart modes that are farther
+_MOST_NEIGHBOURS = 8
 _SHORTLIST = 600
 
 
@@ -91,3 +93,27 @@ def fourth_corners(log_density: LogDensity, modes: Modes, axes: list[Axis]) -> M
     outside = (first < second) & (heavy.distances(points).min(0) > _OUTSIDE) & (corners.log_masses > NOTHING)
     corners = corners.take(np.flatnonzero(outside))
     return corners.take(np.argsort(-corners.log_masses)[:_MOST_CORNERS])
+
+
+def neighbours(log_density: LogDensity, mode: Modes, count: float) -> Modes:
+    """The highest other peaks on a lattice of about ``count`` points that spreads from one mode at every scale.
+
+    A mode's basin is about as wide as it is far from the next, so this shows one that is too near for a scan of the
+    whole ranges to tell apart. The lattice follows the mode's own ridge, which would else show as a row of peaks.
+    """
+    (mean,), (root,) = mode.means, mode.roots
+    size = len(mean)
+    each = int(count ** (1 / size)) | 1
+    reaches = np.arcsinh(np.maximum(_NEIGHBOURHOOD / np.linalg.norm(root, axis=0), 1))
+    offsets = [np.sinh(np.linspace(-reach, reach, each)) for reach in reaches]
+    lattice = product(offsets)
+    values = finite(log_density(mean + lattice @ root.T)).reshape([each] * size)
+    is_peak = np.ones(values.shape, dtype=bool)
+    for axis in range(size):
+        rises = np.diff(values, axis=axis, prepend=-np.inf, append=-np.inf)
+        is_peak &= (np.delete(rises, -1, axis) > 0) & (np.delete(rises, 0, axis) <= 0)
+    peaks = np.flatnonzero(is_peak.ravel() & (np.abs(lattice).max(1) > _OUTSIDE))
+    peaks = peaks[np.argsort(-values.ravel()[peaks])[:_MOST_NEIGHBOURS]]
+    spacings = product([np.gradient(along) for along in offsets])[peaks]
+    points = mean + lattice[peaks] @ root.T
+    return Modes.at(points, np.ones(size))._replace(roots=root * spacings[:, None] / 2)

@@ -28,6 +28,8 @@ _ABYSS = 1e4  # in nats: on a range too long to scan whole, what lies deeper is 
 _IMPOSSIBLE = -1e100  # a guide to where the data are possible lies below this
 _ESCALATION = 16  # times the budget, for a density that is seen to vary between the nodes
 _FEW = 8
+_WAVE = 0.1  # in nats
+_ROUNDING = 1e-12  # of a log density, relative to its size
 _POLISHES = 8
 _MOST_ROUNDS = 60
 _SHARE_OF_ENDLESS = 0.15  # of the budget, spent where the density is highest, on a range too long to scan whole
@@ -45,6 +47,7 @@ class Survey(NamedTuple):
 class _Boxes(NamedTuple):
     numbers: Array
     lengths: Array  # (boxes, axes), in standard errors
+    is_peak: Array
     tops: Array
     places: Array
     gains: Array
@@ -74,43 +77,49 @@ class _Scan:
             long = long[np.argsort(-summits.tops[long])]
             points = low[long] + widths[long] * np.clip(summits.places[long], 0.1, 0.9)
             lengths[long] = self._speeds(points, widths[long] / 10) * widths[long]
-        return _Boxes(numbers, lengths, *summits)
+        return _Boxes(numbers, lengths, self._is_peak(low, widths, summits), *summits)
 
     def _points(self) -> Array:
         numbers = self._boxes.numbers
         return self._partition.low[numbers] + self._partition.widths(numbers) * self._boxes.places
 
+    def _is_peak(self, low: Array, widths: Array, summits: Summits) -> Array:
+        """Whether each box's highest node is a local maximum. One on a face is compared with a step beyond it."""
+        sloping = summits.drops.max(1) > _ROUNDING * np.abs(summits.tops)
+        is_peak = sloping & (summits.tops > NOTHING)
+        outward = (summits.places == 1) * 1.0 - (summits.places == 0)
+        rows, axes = np.nonzero(outward * is_peak[:, None])
+        places = summits.places[rows] + patches.NODES[1] * outward[rows] * np.eye(low.shape[1])[axes]
+        if len(rows):
+            beyond = patches.finite(self._function(np.clip(low[rows] + widths[rows] * places, *self._partition.hull)))
+            is_peak[rows[beyond > summits.tops[rows] + _ROUNDING * np.abs(summits.tops[rows])]] = False
+        return is_peak
+
     def _peaks(self) -> Array:
         """The rows of the boxes whose highest node is a local maximum, highest first."""
-        boxes, partition = self._boxes, self._partition
-        low, high = partition.low[boxes.numbers], partition.high[boxes.numbers]
-        is_peak = boxes.drops.max(1) > 1e-12 * np.abs(boxes.tops)  # not a plateau
-        for axis in range(partition.size):
-            rows = np.flatnonzero(is_peak & np.isin(boxes.places[:, axis], (0, 1)))
-            places = np.where(
-                np.arange(partition.size) == axis, boxes.places[rows], boxes.places[rows].clip(0.01, 0.99)
-            )
-            across = partition.locate(patches.just_beyond(low[rows], high[rows], places))
-            higher = boxes.tops[boxes.numbers.searchsorted(across)] > boxes.tops[rows]
-            is_peak[rows[higher & (across >= 0)]] = False
-        is_peak[boxes.tops.argmax()] = True
-        rows = np.flatnonzero(is_peak & (boxes.tops > NOTHING))
+        boxes = self._boxes
+        rows = np.union1d(np.flatnonzero(boxes.is_peak), boxes.tops.argmax())
+        rows = rows[boxes.tops[rows] > (_IMPOSSIBLE if boxes.tops.max() > _IMPOSSIBLE else NOTHING)]
         return rows[np.argsort(-(boxes.tops + boxes.gains.sum(1))[rows])]
 
-    def _crests(self) -> Array:
-        """The rows of the boxes that hold a peak or may do so, and whose nodes are too far apart for it."""
-        boxes, peaks = self._boxes, self._peaks()
-        bent = ((boxes.turns > 0) | (boxes.gains > _FLAT_TOP)) & (boxes.drops > _FLAT_TOP)
-        ceilings = boxes.tops + boxes.gains.sum(1) + boxes.drops.max(1)
-        others = np.flatnonzero(bent.any(1) & (ceilings > boxes.tops.max() - DEPTH) & (boxes.tops > _IMPOSSIBLE))
-        rows = np.append(peaks, np.setdiff1d(others, peaks) if self._partition.size == 1 else peaks[:0])
-        return rows[boxes.drops[rows].max(1) > _FLAT_TOP]
+    def _wavy(self) -> Array:
+        """Along which axes each box has a second peak, which neither rounding nor a wall explains."""
+        boxes = self._boxes
+        least = np.maximum(_WAVE, 1e3 * _ROUNDING * np.abs(boxes.tops[:, None]))
+        return (boxes.turns > 1) & (boxes.roughness > least) & (boxes.roughness < -_IMPOSSIBLE * 1e-10)
+
+    def _parts_for_peaks(self, by_height: Array, zoom: int) -> Array:
+        """Zoom in on each peak whose nodes are too far apart, and then on each box that has a second."""
+        boxes, peaks, wavy = self._boxes, self._peaks(), self._wavy()
+        axes = wavy.copy()
+        axes[peaks] |= boxes.drops[peaks] > _FLAT_TOP
+        others = by_height[~np.isin(by_height, peaks)]
+        return self._within(np.where(axes, zoom, 1), np.append(peaks, others), (self._budget - self._spent) / 8)
 
     def _aliased(self) -> Array:
         """Along which axes each box is too long for its values, and so rough that it could hide mass."""
         boxes = self._boxes
-        rough = (boxes.roughness > 0.1) & (boxes.roughness < 1e90) & (boxes.lengths > BOX_LENGTH)  # a wall is no alias
-        rough &= boxes.turns > 1  # nor is a slope, or one peak, however steep
+        rough = self._wavy() & (boxes.lengths > BOX_LENGTH)
         reach = boxes.tops[:, None] + _ALIASED * np.minimum(boxes.roughness, boxes.drops)
         return rough & (reach > boxes.tops.max() - DEPTH)
 
@@ -145,7 +154,7 @@ class _Scan:
         parts = np.maximum.reduce(
             [
                 self._parts_for_length(by_height),
-                self._within(np.where(boxes.drops > _FLAT_TOP, zoom, 1), self._crests(), left / 8),
+                self._parts_for_peaks(by_height, zoom),
                 self._within(np.where(self._aliased(), zoom, 1), by_height, left / 4),
             ]
         )

@@ -30,14 +30,14 @@ def brackets(values: Array, summits: Array) -> Array:
     found = np.full((len(values), 2, size), np.nan)
     partly = np.flatnonzero(np.ptp(possible.reshape(len(values), -1).view(np.int8), axis=1))
     possible = possible[partly]
-    patterns = [possible.any(tuple(1 + k for k in range(size) if k != axis)) for axis in range(size)]
+    patterns = [np.asarray(possible.any(tuple(1 + k for k in range(size) if k != axis))) for axis in range(size)]
     # The possible nodes are a product of a set for each axis if there are as many as that product has.
     upright = possible.sum(tuple(range(1, size + 1))) == np.prod([pattern.sum(1) for pattern in patterns], axis=0)
     for axis, pattern in enumerate(patterns):
         steps = np.diff(pattern)
         rows = np.flatnonzero(upright & steps.any(1))
         before = steps[rows].argmax(1)
-        ends_there = np.asarray(pattern)[rows, before]
+        ends_there = pattern[rows, before]
         found[partly[rows]] = summits[partly[rows], None]
         found[partly[rows], :, axis] = NODES[np.column_stack([before + ~ends_there, before + ends_there])]
     return found

@@ -12,7 +12,7 @@ from refprior.model.space import Space
 from refprior.quadrature.axis import Axis
 from refprior.quadrature.modes import DEPTH, DRAWS_PER_AXIS, Modes, climb, profiled
 from refprior.quadrature.patches import NODES, LogDensity
-from refprior.quadrature.starts import across_each_axis, fourth_corners, mirror_images, scattered
+from refprior.quadrature.starts import across_each_axis, fourth_corners, mirror_images, neighbours, scattered
 from refprior.quadrature.survey import Survey, survey
 from refprior.smooth.bulk import Bulk, straightened, thinness
 from refprior.smooth.coordinates import Coordinates
@@ -28,6 +28,7 @@ _RUGGED = 8  # with this many lesser modes, the starts have probably missed some
 _MOST_RESTARTS = 6
 _FIRST_STRATA = 8  # starts along each axis
 _MOST_ORIGINS = 6  # modes that are scanned through in one round
+_LATTICE = 1200  # points around a mode, which triple with each parameter
 _SETTINGS = 5  # of a phase, so that one is within 36°
 _MOST_STARTS = 100
 _OUTSIDE = 4.0  # in standard deviations of a mode
@@ -139,6 +140,14 @@ class Exploration:
             )
         return modes
 
+    def _relatives(self, modes: Modes, fresh: Modes) -> Modes:
+        """Starts that the known modes point to: mirror images, fourth corners, and the fresh ones' neighbours."""
+        starts = mirror_images(self._density, modes).joined(fourth_corners(self._density, modes, self._plain.axes))
+        count = min(self.budget / 4, _LATTICE * 3 ** len(self.space))
+        for row in range(min(len(fresh.means), _MOST_ORIGINS)):
+            starts = starts.joined(neighbours(self._scanned, fresh.take(slice(row, row + 1)), count))
+        return starts
+
     def _by_scan(self) -> Bulk:
         size = len(self.space)
         found = self._scan(np.zeros(size), list(range(size)), self.budget)
@@ -147,6 +156,11 @@ class Exploration:
         chosen = (heights > heights.max(initial=-np.inf) - DEPTH) | (np.arange(len(heights)) < 4)
         chosen = np.flatnonzero(chosen)[: 2 * self._most_climbs]
         modes = self._climbed(Modes.at(found.peaks[chosen], found.spacings[chosen]).joined(self._first_starts()))
+        fresh = modes.heavy()
+        for _ in range(_MOST_RESTARTS):
+            modes, fresh = self._with(modes, self._relatives(modes, fresh))
+            if not len(fresh.means):
+                break
         return Bulk.around(self._plain, self.log_density, modes, found.points, found.doubt)
 
     def _along(self, through: Array, axis: int, modes: Modes) -> tuple[Modes, int]:
@@ -167,7 +181,7 @@ class Exploration:
         return np.vstack([modes.means[1:_SETTINGS], signs[1:] * main, moved.means[bounded[held] & (held != axis)]])
 
     def _restarts(self, modes: Modes, fresh: Modes) -> tuple[Modes, bool]:
-        """New starts: the main mode's mirror images, and the peaks along each axis through it and the ``fresh`` modes.
+        """New starts: the modes' relatives, and the peaks along each axis through the main and the ``fresh`` modes.
 
         Along an axis with many peaks, such as a frequency, which is highest depends on the other parameters, such as
         a phase. That axis is scanned at other settings of them too.
@@ -175,7 +189,7 @@ class Exploration:
         Returns:
             The starts, and whether there is such an axis.
         """
-        starts = mirror_images(self._density, modes).joined(fourth_corners(self._density, modes, self._plain.axes))
+        starts = self._relatives(modes, fresh.joined(modes.take(slice(1))))
         rugged = False
         for axis in range(len(self.space)):
             peaks, count = self._along(modes.means[0], axis, modes)

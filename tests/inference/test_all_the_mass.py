@@ -29,6 +29,14 @@ def test_two_clusters(centre, count):
     assert post.marginal().cdf(centre) == pytest.approx(0.5, abs=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:the posterior of sigma is cut off")
+@pytest.mark.parametrize("centre", [-9000, 3000])
+def test_two_clusters_that_are_near_each_other_and_far_from_the_origin(centre):
+    cluster = np.random.default_rng(0).normal(20, 0.01, 30)
+    post = rp.posterior(rp.Model(rp.Cauchy, mu=LINE, sigma=(1e-3, 0.05)), centre + np.append(cluster, -cluster), "flat")
+    assert post.marginal("mu").cdf(centre) == pytest.approx(0.5, abs=1e-6)
+
+
 def test_switched_labels():
     def mixture(a, b):
         return rp.Density(lambda x: jnp.logaddexp(log_normal(x, a, 1), log_normal(x, b, 1)) - np.log(2))
