@@ -99,6 +99,13 @@ class Fisher:
 
         return self._batched(packed)
 
+    def is_clearly_regular(self, theta: Array) -> bool:
+        """Whether the matrix is far from singular at one of these points. It costs no compilation of its own."""
+        if not self.traceable or self.size > UNROLLED:
+            return False
+        quick = self._quick_log_scales(theta)
+        return bool((np.isfinite(quick).all(1) & (quick[:, -1] == 1)).any())
+
     def _in_blocks(self, indices: Array) -> Iterator[Array]:
         return (indices[part] for part in blocks(len(indices), self.link.width * self.size, 2**20))
 

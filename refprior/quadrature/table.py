@@ -34,12 +34,14 @@ def basis(edges: Value, u: Value, xp: Value = None) -> tuple[Value, Value]:
     t = 2 * (u - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
     inside = xp.where(t < -1, -1, xp.where(t > 1, 1, t))
     powers, lower = [xp.ones_like(t)], xp.ones_like(t)
+    beyond = t - inside
     for k in range(1, DEGREE + 1):
-        powers.append(lower * (inside + k * (t - inside)))
+        powers.append(lower * (inside + k * beyond))
         lower = lower * inside
-    stacked = xp.stack(powers, axis=-1)
-    # Not a matrix product outside NumPy: on a GPU that would round to 10 bits in single precision.
-    weights = stacked @ BASIS if xp is np else (stacked[..., None] * BASIS).sum(-2)
+    if xp is np:
+        weights = np.tensordot(powers, BASIS, (0, 0))
+    else:  # on a GPU a matrix product would round to 10 bits in single precision
+        weights = (xp.stack(powers, axis=-1)[..., None] * BASIS).sum(-2)
     return panel[..., None] * DEGREE + np.arange(DEGREE + 1), weights
 
 
@@ -53,6 +55,8 @@ def interpolate(edges: list[Array], values: Value, u: Value, xp: Value = None) -
         shape = (*(u.shape[i] for i in range(u.ndim - 1)), (DEGREE + 1) ** (k + 1))
         index = (index[..., None] * values.shape[k] + nodes[..., None, :]).reshape(shape)
         weight = (weight[..., None] * weights[..., None, :]).reshape(shape)
+    if xp is np and values.ndim == count:
+        return np.vecdot(flat[:, 0][index], weight)
     result = (flat[index] * weight[..., None]).sum(-2)
     return result if values.ndim > count else result[..., 0]
 

@@ -18,6 +18,7 @@ from refprior.smooth.coordinates import Coordinates
 # By the number of parameters.
 _TOLERANCES = {1: 1e-11, 2: 1e-8, 3: 1e-6, 4: 2e-5}  # of the boxes' own estimates, which are gloomy
 _BUDGETS = {1: 400_000, 2: 1_200_000, 3: 3_000_000, 4: 5_000_000}  # in values of the density
+_CELLS = {1: 1e5, 2: 2e5, 3: 1e6, 4: 1e6}  # that draws are proposed from
 _LEAST_BOXES = 60  # that even the dearest density gets
 
 _DEEP_TAILS = 0.2  # the tail power under which a tail of 1e-20 keeps four digits or so
@@ -152,10 +153,15 @@ class Chart:
         u, masses = self.grid(30 * count)
         return self.coordinates.parameters(u[np.random.default_rng(0).choice(len(u), count, p=masses)])[0]
 
+    @cached_property
+    def _cells(self) -> tuple[Array, Array, Array, Array]:
+        """Small cells: their centres and widths, the running sum of their masses, and the log density on each."""
+        centres, masses, widths = self.mosaic.nodes(_CELLS[self.size], midpoints)
+        return centres, widths, masses.cumsum(), np.log(masses) - np.log(widths).sum(1)
+
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Draws from small cells, corrected by a few independent Metropolis steps on the density itself."""
-        centres, masses, widths = self.mosaic.nodes(min(300.0 * 300**self.size, 1e6), midpoints)
-        ladder, log_proposal = masses.cumsum(), np.log(masses) - np.log(widths).sum(1)
+        centres, widths, ladder, log_proposal = self._cells
         u, excess = np.zeros((count, self.size)), np.full(count, -np.inf)
         for _ in range(2 * self.size):
             cells = ladder.searchsorted(rng.random(count) * ladder[-1])

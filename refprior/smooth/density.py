@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import jax.numpy as jnp
@@ -156,7 +156,8 @@ class Smooth:
         return namespace(logs).exp(logs)
 
     def _inside(self, theta: Array) -> Array:
-        return np.asarray((self.space.contains(self.space.locate(theta)[0]) & np.isfinite(theta)).all(1))
+        inside = self.space.contains(self.space.locate(theta)[0]) & np.isfinite(theta)
+        return reduce(np.logical_and, inside.T)  # many times faster than all() along so short an axis
 
     def unnormalised(self, theta: Array, names: list[str] | None = None) -> Array:
         """The formula at rows whose columns are ``names``: -inf outside the ranges, NaN where it fails."""
@@ -172,7 +173,7 @@ class Smooth:
             inside = result != -np.inf
             inside[~inside] = self._inside(theta[~inside])
             if inside.any():
-                self.formula.verify(theta[inside], None)
+                self.formula.verify(theta if inside.all() else theta[inside], None)
         if np.isnan(result).any():
             where = self.space.describe(theta[np.isnan(result)][0])
             raise InputError(

@@ -47,6 +47,8 @@ def require_identified(fisher: Fisher, space: Space, extra: Callable[[], Array |
     if len(fisher.link.space) == len(space):
         reach = np.array([axis.reach(3, 30) for axis in space.axes]).T
         fisher.link.try_states(space.from_line(np.clip(space.typical(512, 1) ** 3 * 40, *reach))[0])
+    if fisher.is_clearly_regular(space.from_line(space.typical(6))[0]):
+        return
     noise = _NOISE_OF_ROOT if fisher.traceable else _NOISE_OF_MATRIX
     for count, spread in ((6, 1.5), (max(2000 // fisher.cost, 6), 6)):
         theta = space.from_line(space.typical(count, spread))[0]
