@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import refprior as rp
-from refprior.cli.evaluation import ExpressionError
-from refprior.cli.syntax import Expression
+from refprior.expressions.evaluation import ExpressionError
+from refprior.expressions.syntax import Expression
 from tests.helpers import coin, output_of, python
 
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import refprior as rp
 from refprior.cli.main import app
-from refprior.model.family import Family
+from refprior.families.family import Family
 from tests.cases import CASES
 from tests.oracle import Oracle
 

@@ -1,1 +1,1 @@
-"""A model, a sample size and a set of points as an operator from priors to outcomes."""
+"""A likelihood matrix as an operator, however it is stored. It knows no model."""

@@ -1,1 +1,1 @@
-"""The command line: configs, expressions, tables of numbers and commands."""
+"""The commands, and the configs that they read."""

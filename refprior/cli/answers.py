@@ -11,11 +11,11 @@ from refprior import limits
 from refprior.arrays import Array, product
 from refprior.cli import report
 from refprior.cli.build import Job
+from refprior.density.smooth import Smooth
 from refprior.errors import InputError, NotApplicableError
 from refprior.optimum.study import Study
-from refprior.smooth.density import Smooth
-from refprior.smooth.jeffreys import flat, jeffreys
-from refprior.smooth.reference import groups_of, reference
+from refprior.priors.jeffreys import flat, jeffreys
+from refprior.priors.reference import groups_of, reference
 from refprior.store.results import Results
 
 

@@ -14,17 +14,17 @@ from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.cli import config as schema
 from refprior.cli import report
-from refprior.cli.data_file import DataFile, read_columns
 from refprior.cli.document import Document, PlacedError
-from refprior.cli.evaluation import ExpressionError, as_numbers, bindings, evaluate
-from refprior.cli.syntax import Expression, normal
 from refprior.errors import InputError
+from refprior.expressions.evaluation import ExpressionError, as_numbers, bindings, evaluate
+from refprior.expressions.syntax import Expression, normal
+from refprior.families.custom import is_distribution
 from refprior.inference.likelihood import DataError
-from refprior.model.custom import is_distribution
-from refprior.model.link import Link
+from refprior.likelihood.link import Link
 from refprior.model.model import Model
 from refprior.optimum.study import Study
 from refprior.solvers.driver import SOLVERS
+from refprior.tables.data_file import DataFile, read_columns
 
 
 class Job:

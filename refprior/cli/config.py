@@ -15,8 +15,8 @@ from pydantic import (
 
 from refprior import checks, limits
 from refprior.cli.document import Document
-from refprior.cli.syntax import Expression, checked_name, normal
 from refprior.errors import InputError
+from refprior.expressions.syntax import Expression, checked_name, normal
 
 OPTIMIZERS = ("adam", "adabelief", "adagrad", "amsgrad", "lbfgs", "nadam", "radam", "rmsprop", "sgd", "yogi")
 

@@ -108,7 +108,7 @@ def capacity(
     tol: Annotated[float | None, typer.Option(help="The gap to reach, in nats.")] = None,
 ) -> None:
     """Find the capacity of a channel matrix, and the input distribution that reaches it."""
-    from refprior.cli.matrix_file import read_matrix
+    from refprior.tables.matrix_file import read_matrix
 
     with _plain_errors("read", BAD_INPUT):
         file = read_matrix(matrix)

@@ -10,10 +10,10 @@ from refprior.cli.build import Job
 from refprior.cli.config import Solver
 from refprior.errors import InputError
 from refprior.inference.likelihood import checked_data
-from refprior.model.link import Link
+from refprior.likelihood.link import Link
 from refprior.optimum.study import Study
 from refprior.optimum.sweep import Comparison, Row, Sweep
-from refprior.smooth.reference import groups_of
+from refprior.priors.reference import groups_of
 from refprior.store.results import Results
 
 

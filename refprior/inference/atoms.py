@@ -8,15 +8,15 @@ from scipy.special import logsumexp
 
 from refprior import checks
 from refprior.arrays import Array
-from refprior.channel.nuisance import Nuisance, known_axes
+from refprior.density.derived import as_quantity
 from refprior.errors import InputError
+from refprior.experiment.nuisance import Nuisance, known_axes
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.summary import Summary
-from refprior.model.geometry import Geometry
-from refprior.model.link import Link
+from refprior.likelihood.geometry import Geometry
+from refprior.likelihood.link import Link
 from refprior.model.model import Model
 from refprior.optimum.result import Optimum
-from refprior.smooth.derived import as_quantity
 
 
 def refuse_intervals(*_: Any, **__: Any) -> NoReturn:

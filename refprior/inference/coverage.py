@@ -13,21 +13,21 @@ import numpy as np
 
 from refprior import checks
 from refprior.arrays import Array, blocks, evenly, product
-from refprior.channel.nuisance import Nuisance, known_axes
+from refprior.density.coordinates import Coordinates
+from refprior.density.marginal import tail_levels
 from refprior.errors import ConvergenceError, InputError, NotApplicableError
+from refprior.experiment.nuisance import Nuisance, known_axes
 from refprior.inference.atoms import refuse_intervals
 from refprior.inference.prior import JointPrior, chosen_prior
 from refprior.inference.repetitions import Repetitions
 from refprior.inference.rivals import Rivals
+from refprior.likelihood.geometry import Geometry
+from refprior.likelihood.link import Link
 from refprior.model.affine import reordered
-from refprior.model.geometry import Geometry
-from refprior.model.link import Link
 from refprior.model.model import Model, check_model
 from refprior.optimum.result import Optimum
+from refprior.priors.reference import groups_of
 from refprior.quadrature.panels import rule, subdivide
-from refprior.smooth.coordinates import Coordinates
-from refprior.smooth.marginal import tail_levels
-from refprior.smooth.reference import groups_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

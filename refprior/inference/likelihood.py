@@ -10,7 +10,7 @@ from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.compiled import Batched
 from refprior.errors import InputError
-from refprior.model.link import Group, Link
+from refprior.likelihood.link import Group, Link
 from refprior.quadrature.table import DEGREE, basis, nodes_of
 
 _MANY = 4000  # distinct values of one component, above which they are binned

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from refprior.arrays import Array, product
+from refprior.density.bulk import Bulk
+from refprior.density.coordinates import Coordinates
+from refprior.density.exploration import Exploration
+from refprior.density.smooth import Formula, Smooth
 from refprior.errors import NotApplicableError
+from refprior.fisher.digits import require_digits
 from refprior.inference.atoms import AtomicPosterior
 from refprior.inference.likelihood import Likelihood, checked_data
 from refprior.inference.prior import JointPrior, chosen_prior
 from refprior.inference.range_ends import RangeEnds
 from refprior.inference.resolution import WORK, most_distances, scan_budget, separation
 from refprior.inference.summary import Summary
-from refprior.model.digits import require_digits
-from refprior.model.geometry import Geometry
-from refprior.model.link import Link
+from refprior.likelihood.geometry import Geometry
+from refprior.likelihood.link import Link
 from refprior.model.model import Model
 from refprior.optimum.result import Optimum
-from refprior.smooth.bulk import Bulk
-from refprior.smooth.coordinates import Coordinates
-from refprior.smooth.density import Formula, Smooth
-from refprior.smooth.exploration import Exploration
 
 _BINNING_TOL = 1e-6  # nats by which binned data may change the shape of the log likelihood
 _UNDERFLOW_PROBES = 2000

@@ -8,14 +8,14 @@ import numpy as np
 from refprior import checks, limits
 from refprior.arrays import Array, Value
 from refprior.compiled import Batched
+from refprior.density.smooth import Smooth
 from refprior.errors import InputError
-from refprior.model.custom import Censored
-from refprior.model.foreign import Hurdle
-from refprior.model.link import Link
+from refprior.families.custom import Censored
+from refprior.families.foreign import Hurdle
+from refprior.likelihood.link import Link
 from refprior.model.model import Model, check_model
-from refprior.smooth.density import Smooth
-from refprior.smooth.jeffreys import flat, jeffreys
-from refprior.smooth.reference import reference
+from refprior.priors.jeffreys import flat, jeffreys
+from refprior.priors.reference import reference
 
 NAMED = ("reference", "jeffreys", "flat")
 _COST_PER_PARAMETER = 20

@@ -5,10 +5,10 @@ from math import isfinite
 import numpy as np
 
 from refprior.arrays import Array
+from refprior.density.chart import Chart
 from refprior.errors import InputError
 from refprior.inference.likelihood import Likelihood
-from refprior.model.link import Link
-from refprior.smooth.chart import Chart
+from refprior.likelihood.link import Link
 
 _NODES = 3e4
 # With 0.2% of the mass within this share of the interquartile range of the end, the density there is at least a tenth

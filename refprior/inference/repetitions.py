@@ -6,13 +6,13 @@ from math import prod
 import numpy as np
 
 from refprior.arrays import Array, Value, blocks
-from refprior.channel.reduction import reduce
-from refprior.channel.sampled import Draws
-from refprior.channel.statistic import LOG_ZERO, Accuracy, Statistic
 from refprior.errors import InputError
-from refprior.model.geometry import Geometry
-from refprior.model.law import Law
+from refprior.experiment.sampled import Draws
+from refprior.likelihood.geometry import Geometry
+from refprior.likelihood.law import Law
 from refprior.quadrature.panels import rule, subdivide
+from refprior.statistics.reduction import reduce
+from refprior.statistics.statistic import LOG_ZERO, Accuracy, Statistic
 
 _MOST_LISTED = 300_000
 _PILOT_DRAWS = 1024  # a multivariate law evaluates its draws in batches of this many

@@ -3,7 +3,7 @@
 import numpy as np
 
 from refprior.arrays import Array
-from refprior.model.geometry import Geometry
+from refprior.likelihood.geometry import Geometry
 
 WORK = 5e7  # log densities of single observations that a scan may take: a few tenths of a second
 _FEWEST_POINTS = 15_000

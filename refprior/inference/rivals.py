@@ -8,15 +8,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from refprior.arrays import Array, blocks, evenly
+from refprior.density.bulk import Bulk
+from refprior.density.coordinates import Coordinates
+from refprior.density.exploration import Exploration, first_edges
 from refprior.errors import ConvergenceError
 from refprior.inference.prior import JointPrior
 from refprior.inference.repetitions import Repetitions
 from refprior.inference.resolution import most_distances, scan_budget, separation
-from refprior.model.geometry import Geometry
+from refprior.likelihood.geometry import Geometry
 from refprior.quadrature.table import nodes_of
-from refprior.smooth.bulk import Bulk
-from refprior.smooth.coordinates import Coordinates
-from refprior.smooth.exploration import Exploration, first_edges
 
 _PILOTS = 16  # data sets whose log likelihoods are averaged
 # A point whose mean log likelihood is d lower rivals the truth in about exp(-d / 4) of the data sets. The search keeps

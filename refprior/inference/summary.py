@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from refprior.smooth.marginal import Marginal
+from refprior.density.marginal import Marginal
 
 _NOTED_ERROR = 1e-3  # of a CDF: enough to show in the limits of a 95% interval
 

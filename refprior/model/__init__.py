@@ -1,1 +1,1 @@
-"""What the user states: families, ranges, and the link between them."""
+"""What the user states: a likelihood, and the ranges of its parameters."""

@@ -10,8 +10,8 @@ import numpy as np
 from refprior import checks
 from refprior.arrays import Array, Value
 from refprior.errors import InputError
-from refprior.model.custom import as_family, is_distribution
-from refprior.model.family import Family
+from refprior.families.custom import as_family, is_distribution
+from refprior.families.family import Family
 from refprior.model.space import Dependent, Range, Space, fixed_range
 
 

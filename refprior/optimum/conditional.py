@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from refprior.arrays import Array, product
-from refprior.channel.nuisance import PANEL_LENGTH, InnerAxis
+from refprior.experiment.nuisance import PANEL_LENGTH, InnerAxis
 from refprior.model.model import Model
-from refprior.model.scan import Ruler
+from refprior.priors.reference import reference
+from refprior.probing.rulers import Ruler
 from refprior.quadrature.panels import integrate
-from refprior.smooth.reference import reference
 
 
 class Conditional:

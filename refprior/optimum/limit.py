@@ -4,12 +4,12 @@ import numpy as np
 
 from refprior import limits
 from refprior.arrays import Array
+from refprior.density.smooth import Smooth
 from refprior.errors import NotApplicableError
-from refprior.model.geometry import Geometry
+from refprior.likelihood.geometry import Geometry
+from refprior.optimum.search.window import near_the_budget
 from refprior.optimum.study import Study
 from refprior.optimum.tilt import tilted
-from refprior.optimum.window import near_the_budget
-from refprior.smooth.density import Smooth
 
 
 def limit_of(study: Study) -> Smooth | None:

@@ -11,26 +11,26 @@ from refprior import checks, limits
 from refprior.arrays import Array, evenly
 from refprior.channel.hellinger import Hellinger
 from refprior.channel.streamed import require_memory
+from refprior.density.smooth import Smooth
 from refprior.errors import InputError
 from refprior.model.model import Model
-from refprior.optimum.atoms import APART, has_smooth_middle
-from refprior.optimum.bound import Found, search
 from refprior.optimum.capacity import remedy_for, require_affordable
-from refprior.optimum.estimated import estimated_bound
-from refprior.optimum.faint import FAINT
-from refprior.optimum.far_bound import Terms
 from refprior.optimum.grid import grid_points
 from refprior.optimum.limit import limit_of
-from refprior.optimum.refine import refine
 from refprior.optimum.result import Optimum, history_of
-from refprior.optimum.scan import SCAN_SPACING, Scan
-from refprior.optimum.search import Peaks
+from refprior.optimum.search.atoms import APART, has_smooth_middle
+from refprior.optimum.search.bound import Found, search
+from refprior.optimum.search.estimated import estimated_bound
+from refprior.optimum.search.faint import FAINT
+from refprior.optimum.search.far_bound import Terms
+from refprior.optimum.search.lattice import SCAN_SPACING, Scan
+from refprior.optimum.search.line import Peaks
+from refprior.optimum.search.refine import refine
+from refprior.optimum.search.underflow import without_underflow
+from refprior.optimum.search.window import FAR_SHARE, in_a_window, needs_window
 from refprior.optimum.study import Study
 from refprior.optimum.task import Prior, Task
-from refprior.optimum.underflow import without_underflow
-from refprior.optimum.window import FAR_SHARE, in_a_window, needs_window
 from refprior.progress import gap_bar
-from refprior.smooth.density import Smooth
 
 
 def solve(

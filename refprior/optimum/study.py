@@ -9,24 +9,24 @@ import numpy as np
 
 from refprior import checks, limits
 from refprior.arrays import Array, evenly
-from refprior.channel.experiment import Experiment, Sampling
-from refprior.channel.nuisance import InnerAxis, Nuisance, known_axes
-from refprior.channel.statistic import Accuracy
 from refprior.channel.streamed import memory_budget, require_memory
+from refprior.density.smooth import Smooth
 from refprior.errors import InputError, NotApplicableError
-from refprior.model.cost import Cost
-from refprior.model.geometry import Geometry
-from refprior.model.link import Link
+from refprior.experiment.experiment import Experiment, Sampling
+from refprior.experiment.nuisance import InnerAxis, Nuisance, known_axes
+from refprior.likelihood.geometry import Geometry
+from refprior.likelihood.link import Link
 from refprior.model.model import Model, check_model
-from refprior.model.scan import Ruler, Scanner
 from refprior.optimum.capacity import checked_budget, excess_of
 from refprior.optimum.conditional import Conditional
+from refprior.priors.jeffreys import fisher_of, jeffreys_formula, require_fixed_support
+from refprior.probing.cost import Cost
+from refprior.probing.rulers import Ruler, Scanner
 from refprior.quadrature.axis import Axis
-from refprior.smooth.density import Smooth
-from refprior.smooth.jeffreys import fisher_of, jeffreys_formula, require_fixed_support
 from refprior.solvers.driver import as_solver
 from refprior.solvers.gradient import Gradient
 from refprior.solvers.newton import Newton
+from refprior.statistics.statistic import Accuracy
 
 _DIVERGENCES = ("kl", "hellinger")
 

@@ -11,17 +11,17 @@ import numpy as np
 
 from refprior import checks
 from refprior.arrays import Array, blocks, evenly, product
+from refprior.density.smooth import Smooth
 from refprior.errors import NotApplicableError
 from refprior.model.model import Model
 from refprior.optimum.capacity import remedy_for
 from refprior.optimum.limit import distances, is_one_to_one, limit_of
 from refprior.optimum.result import Optimum
-from refprior.optimum.scan import Scan
+from refprior.optimum.search.lattice import Scan
+from refprior.optimum.search.window import holding
 from refprior.optimum.solve import solve_study
 from refprior.optimum.study import Study
-from refprior.optimum.window import holding
 from refprior.quadrature.panels import rule
-from refprior.smooth.density import Smooth
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,9 +9,9 @@ import numpy as np
 
 from refprior.arrays import Array
 from refprior.channel.base import Channel
-from refprior.channel.experiment import Experiment
 from refprior.channel.hellinger import Hellinger
 from refprior.channel.streamed import require_memory
+from refprior.experiment.experiment import Experiment
 from refprior.optimum.study import Study
 from refprior.progress import Report, silent
 from refprior.solvers.driver import Solution, maximise

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from refprior.arrays import Array, Value, evenly
+from refprior.density.bulk import Bulk
+from refprior.density.smooth import Smooth
 from refprior.errors import NotApplicableError
-from refprior.model.cost import Cost
-from refprior.model.scan import Ruler
-from refprior.smooth.bulk import Bulk
-from refprior.smooth.density import Smooth
+from refprior.probing.cost import Cost
+from refprior.probing.rulers import Ruler
 
 _MOST_ROUNDS = 30
 _LONGEST_STEP = 8.0  # the factor by which λ may change on one rule, whose nodes suit only the λ that it was made for

@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from refprior.arrays import Array, evenly
-from refprior.optimum.faint import FAINT
+from refprior.density.smooth import Smooth
+from refprior.density.views import curve_of, field_of
 from refprior.optimum.result import Optimum
+from refprior.optimum.search.faint import FAINT
 from refprior.plots import panels
 from refprior.plots.page import Section, page
-from refprior.smooth.density import Smooth
-from refprior.smooth.views import curve_of, field_of
 
 _TIGHT = 5e-3  # points this close, as a share of the distance to any others, are drawn as one atom
 

@@ -1,1 +1,1 @@
-"""Text tables: their cells, and which rows are titles, the heading and the body."""
+"""Data and matrices from text files."""

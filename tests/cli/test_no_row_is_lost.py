@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from refprior.cli.data_file import read_columns
-from refprior.cli.matrix_file import read_matrix
 from refprior.errors import InputError
+from refprior.tables.data_file import read_columns
+from refprior.tables.matrix_file import read_matrix
 
 UNREADABLE = ["<0.5", "ND", "about 4.1", "$4.10", '"1,250.5"', "(-4.1)", '""', "--", "-", "---", "#NV", "########"]
 UNREADABLE += ["#N/A", "#DIV/0!", "4.1kg", "4.1*", "~4", "n.d.", "BDL", "<LOD", "Err:502", "(n/a)", "4..1", "—"]

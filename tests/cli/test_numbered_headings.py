@@ -2,9 +2,9 @@
 
 import pytest
 
-from refprior.cli.data_file import read_columns
-from refprior.cli.matrix_file import read_matrix
 from refprior.errors import InputError
+from refprior.tables.data_file import read_columns
+from refprior.tables.matrix_file import read_matrix
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import refprior as rp
-from refprior.cli.data_file import read_columns
-from refprior.cli.matrix_file import read_matrix
+from refprior.tables.data_file import read_columns
+from refprior.tables.matrix_file import read_matrix
 
 MATRIX = [[0.75, 0.25, 0], [0.1, 0.4, 0.5]]
 DATA = [[4.1, 12], [5.3, 13], [3.8, 9]]

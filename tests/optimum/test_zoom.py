@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from refprior.optimum.creases import Creases
-from refprior.optimum.zoom import Aim, Tops, zoom
+from refprior.optimum.search.creases import Creases
+from refprior.optimum.search.zoom import Aim, Tops, zoom
 
 # Each has its supremum, 0, at s = 0.
 PEAKS = {

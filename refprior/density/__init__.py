@@ -1,0 +1,1 @@
+"""Smooth densities: where their mass is, their tables, and their marginals."""

@@ -1,0 +1,1 @@
+"""A model observed n times, with its outcomes listed or sampled."""

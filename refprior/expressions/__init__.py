@@ -1,0 +1,1 @@
+"""A config's formulas, parsed and walked but never run."""

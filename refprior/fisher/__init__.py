@@ -1,0 +1,1 @@
+"""Fisher information, held as a root."""

@@ -1,0 +1,1 @@
+"""Jeffreys', ordered, irregular and maximum-entropy priors."""

@@ -1,1 +1,0 @@
-"""Smooth priors, their densities and their marginals."""

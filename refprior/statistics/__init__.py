@@ -1,0 +1,1 @@
+"""Sufficient statistics, each on finitely many outcomes."""
