@@ -25,6 +25,7 @@ _STEPS_OF_A_CLIMB = 25  # about
 _SATURATED = 0.5  # in standard errors: a longer distance understates the length of the path
 _ORDINARY = 8.0  # in y, from the highest point: far beyond, a numerical law runs out of digits and is slow
 _RUGGED = 8  # with this many lesser modes, the starts have probably missed some
+_SEVERAL = 3  # modes along an axis: one more than a symmetry explains
 _MOST_RESTARTS = 6
 _FIRST_STRATA = 8  # starts along each axis
 _MOST_ORIGINS = 6  # modes that are scanned through in one round
@@ -156,12 +157,26 @@ class Exploration:
         chosen = (heights > heights.max(initial=-np.inf) - DEPTH) | (np.arange(len(heights)) < 4)
         chosen = np.flatnonzero(chosen)[: 2 * self._most_climbs]
         modes = self._climbed(Modes.at(found.peaks[chosen], found.spacings[chosen]).joined(self._first_starts()))
+        witnesses = found.points
+        for axis in self._rugged_axes(modes) if size > 1 else []:
+            line = self._scan(np.clip(modes.means[0], *self._plain.reach), [axis], self.budget / 2)
+            spacings = np.where(line.spacings > 0, line.spacings, modes.spreads[0])
+            modes = self._with(modes, Modes.at(line.peaks, spacings).take(slice(2 * self._most_climbs)))[0]
+            witnesses = np.vstack([witnesses, line.points])
         fresh = modes.heavy()
         for _ in range(_MOST_RESTARTS):
             modes, fresh = self._with(modes, self._relatives(modes, fresh))
             if not len(fresh.means):
                 break
-        return Bulk.around(self._plain, self.log_density, modes, found.points, found.doubt)
+        return Bulk.around(self._plain, self.log_density, modes, witnesses, found.doubt)
+
+    def _rugged_axes(self, modes: Modes) -> list[int]:
+        """Those along which several modes lie apart. A line can be scanned far more finely than a plane, for the rest."""
+        heavy = modes.heavy()
+        order = heavy.means.argsort(0)
+        means, spreads = (np.take_along_axis(values, order, 0) for values in (heavy.means, heavy.spreads))
+        apart = np.diff(means, axis=0) > _OUTSIDE * np.minimum(spreads[1:], spreads[:-1])
+        return np.flatnonzero(apart.sum(0) >= _SEVERAL - 1).tolist()
 
     def _along(self, through: Array, axis: int, modes: Modes) -> tuple[Modes, int]:
         """The highest peaks along one axis through a point, and how many peaks there are."""

@@ -18,6 +18,7 @@ _PATIENCE = 8  # rounds in which the error must halve. A jump's halves in each; 
 _WORTH_SPLITTING = 0.1  # of the largest share of the error that any panel has
 _EXPLAINED = 0.1  # a polynomial's last terms that are under this part of its error have not seen the cause
 _NARROWEST = 1e-11  # relative to its place, the width under which a panel's nodes would run together
+_WALL = 1e-6  # relative to its place, the width of the panel that holds a fall to 0: a few of float32's steps
 
 
 class Checked(NamedTuple):
@@ -48,6 +49,7 @@ class Mender:
         errors: list[float] = []
         rng = np.random.default_rng(0)
         while True:
+            raw = self._with_sharp_walls(raw)
             table = self._completed(raw)
             misfit = self.judge(table, rng)
             if not errors or misfit.error < min(errors):
@@ -62,6 +64,22 @@ class Mender:
             for k, added in enumerate(additions):
                 if added:
                     raw = raw.with_edges(self.function, k, np.union1d(raw.edges[k], added))
+
+    def _with_sharp_walls(self, raw: Table) -> Table:
+        """In one parameter, give each fall to 0 a thin panel. The judge's probes miss the mass that spills over it."""
+        if len(raw.edges) > 1:
+            return raw
+        nodes, zero, finite = nodes_of(raw.edges[0]), raw.values == -np.inf, np.isfinite(raw.values)
+        thin = _WALL * (1 + np.abs(nodes[1:]))
+        walls = np.flatnonzero(((zero[:-1] & finite[1:]) | (finite[:-1] & zero[1:])) & (np.diff(nodes) > thin))
+        if not len(walls):
+            return raw
+        low, high = nodes[walls], nodes[walls + 1]
+        while (wide := high - low > thin[walls]).any():
+            middle = (low + high) / 2
+            like_low = (self.function(middle[:, None]) == -np.inf) == zero[walls]
+            low, high = np.where(wide & like_low, middle, low), np.where(wide & ~like_low, middle, high)
+        return raw.with_edges(self.function, 0, np.union1d(raw.edges[0], [low, high]))
 
     def _completed(self, raw: Table) -> LogTable:
         """With finite values throughout. Where the density is 0 they slope inwards, which leads a sampler back."""
