@@ -15,7 +15,7 @@ from benchmarks.campaigns.verdict import Tally, Verdict
 SLICES = {
     "one_parameter": [*range(24), 168],
     "two_parameters": [21, 28, 49, 52, 55, 56, 57, 63, 71, 84],
-    "posteriors": [2, 4, 5, 8, 9, 11, 12, 13, 14, 15, 16],
+    "posteriors": [2, 4, 5, 8, 9, 11, 12, 13, 14, 15, 16, 281],
     "sampled": [3, 4, 7, 8, 9, 11, 12, 15, 16, 18],
 }
 

@@ -24,6 +24,7 @@ from refprior.errors import InputError
 from refprior.model.model import arguments_of
 
 _WHAT = "the derived quantity"
+_ROUGH = 1e-3  # an error above this, ten times the aim, can show in a printed interval
 
 
 def derived_marginal(chart: Chart, function: Callable[..., Any], marginal_of: Callable[[str], Marginal]) -> Marginal:
@@ -64,7 +65,14 @@ class DerivedMarginal(Marginal):
 
     @cached_property
     def _distribution(self) -> tuple[Curve, float]:
-        return distribution(self._field)
+        curve, error = distribution(self._field)
+        if error > _ROUGH:
+            warnings.warn(
+                f"the CDF of {_WHAT} is only good to about {min(error, 1):.0e}: the density has walls, thin ridges "
+                "or very many modes",
+                stacklevel=2,
+            )
+        return curve, error
 
     @cached_property
     def _tails(self) -> tuple[Tail, Tail]:
