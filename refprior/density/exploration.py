@@ -171,7 +171,7 @@ class Exploration:
         return Bulk.around(self._plain, self.log_density, modes, witnesses, found.doubt)
 
     def _rugged_axes(self, modes: Modes) -> list[int]:
-        """Those along which several modes lie apart. A line can be scanned far more finely than a plane, for the rest."""
+        """Those along which several modes lie apart. More may show on a line, whose scan is finer than a plane's."""
         heavy = modes.heavy()
         order = heavy.means.argsort(0)
         means, spreads = (np.take_along_axis(values, order, 0) for values in (heavy.means, heavy.spreads))
