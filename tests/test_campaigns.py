@@ -15,7 +15,7 @@ from benchmarks.campaigns.verdict import Tally, Verdict
 SLICES = {
     "one_parameter": [*range(24), 168],
     "two_parameters": [21, 28, 49, 52, 55, 56, 57, 63, 71, 84],
-    "posteriors": [2, 4, 5, 8, 9, 11, 12, 13, 14, 15, 16, 281],
+    "posteriors": [2, 4, 5, 8, 9, 11, 12, 13, 14, 15, 16],
     "sampled": [3, 4, 7, 8, 9, 11, 12, 15, 16, 18],
 }
 
@@ -24,6 +24,13 @@ SLICES = {
 def test_the_stated_error_holds(name, seed):
     verdict = judge(name, seed)
     assert verdict.sound, str(verdict)
+
+
+def test_a_light_spike_among_many_is_found_in_two_parameters():
+    problem = posteriors.Case(281).problem
+    spiked = problem.quantities[0]
+    marginal = rp.posterior(problem.model, problem.data, problem.prior).marginal(spiked.which)
+    assert np.abs(marginal.cdf(spiked.points) - spiked.cdf(spiked.points)).max() <= marginal.error < 1e-7
 
 
 @pytest.mark.parametrize(
