@@ -159,9 +159,8 @@ class Exploration:
         modes = self._climbed(Modes.at(found.peaks[chosen], found.spacings[chosen]).joined(self._first_starts()))
         witnesses = found.points
         for axis in self._rugged_axes(modes) if size > 1 else []:
-            line = self._scan(np.clip(modes.means[0], *self._plain.reach), [axis], self.budget / 2)
-            spacings = np.where(line.spacings > 0, line.spacings, modes.spreads[0])
-            modes = self._with(modes, Modes.at(line.peaks, spacings).take(slice(2 * self._most_climbs)))[0]
+            line, peaks = self._line(modes.means[0], axis, modes, self.budget / 2)
+            modes = self._with(modes, peaks.take(slice(2 * self._most_climbs)))[0]
             witnesses = np.vstack([witnesses, line.points])
         fresh = modes.heavy()
         for _ in range(_MOST_RESTARTS):
@@ -178,13 +177,17 @@ class Exploration:
         apart = np.diff(means, axis=0) > _OUTSIDE * np.minimum(spreads[1:], spreads[:-1])
         return np.flatnonzero(apart.sum(0) >= _SEVERAL - 1).tolist()
 
+    def _line(self, through: Array, axis: int, modes: Modes, budget: float) -> tuple[Survey, Modes]:
+        """A scan along one axis through a point, and its peaks as starts, as wide as the main mode across it."""
+        found = self._scan(np.clip(through, *self._plain.reach), [axis], budget)
+        return found, Modes.at(found.peaks, np.where(found.spacings > 0, found.spacings, modes.spreads[0]))
+
     def _along(self, through: Array, axis: int, modes: Modes) -> tuple[Modes, int]:
         """The highest peaks along one axis through a point, and how many peaks there are."""
-        found = self._scan(np.clip(through, *self._plain.reach), [axis], self.budget / (2 * len(through)))
+        found, peaks = self._line(through, axis, modes, self.budget / (2 * len(through)))
         heights = self._scanned(found.peaks)
         order = np.argsort(-heights)
         count = np.clip((heights > heights.max(initial=-np.inf) - DEPTH).sum(), 3, _MOST_STARTS)
-        peaks = Modes.at(found.peaks, np.where(found.spacings > 0, found.spacings, modes.spreads[0]))
         return peaks.take(order[:count]), len(order)
 
     def _other_settings(self, modes: Modes, axis: int) -> Array:

@@ -25,3 +25,12 @@ def run(cli, tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "t.csv").write_text(text.replace(" / ", "\n") + "\n", encoding="utf-8")
+        return tmp_path / "t.csv"
+
+    return save

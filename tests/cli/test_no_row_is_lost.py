@@ -12,15 +12,6 @@ UNREADABLE += ["#N/A", "#DIV/0!", "4.1kg", "4.1*", "~4", "n.d.", "BDL", "<LOD", 
 MATRIX = [[0.75, 0.25], [0.1, 0.9]]
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "t.csv").write_text(text.replace(" / ", "\n") + "\n", encoding="utf-8")
-        return tmp_path / "t.csv"
-
-    return save
-
-
 @pytest.mark.parametrize("cell", [*UNREADABLE, "pending", "#Fehler", "see lab book"])
 def test_an_unreadable_value_under_a_heading_is_refused_wherever_it_stands(saved, cell):
     for place in range(4):

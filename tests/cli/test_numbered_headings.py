@@ -7,15 +7,6 @@ from refprior.tables.data_file import read_columns
 from refprior.tables.matrix_file import read_matrix
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "t.csv").write_text(text.replace(" / ", "\n") + "\n", encoding="utf-8")
-        return tmp_path / "t.csv"
-
-    return save
-
-
 @pytest.mark.parametrize(
     "text",
     [
